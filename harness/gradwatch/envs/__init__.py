@@ -1,0 +1,1 @@
+"""From a matrix entry to a lock, and on to an interpreter and an installed environment."""

@@ -1,0 +1,69 @@
+"""Build an environment from its lock. It counts as built only once its libraries import."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from gradwatch.envs.environment import Environment, Local, Locked
+from gradwatch.envs.home import Say, changing, claim, discard, using
+from gradwatch.envs.interpreters import interpreter, interpreter_folder
+from gradwatch.envs.locks import as_of, pins
+from gradwatch.envs.tools import run_tool, run_uv
+from gradwatch.packages import MODULES, by_library
+
+
+@contextlib.contextmanager
+def built(environment: Environment, say: Say) -> Iterator[None]:
+    """Build the environment if need be, and keep it from being pruned meanwhile."""
+    if isinstance(environment, Local):
+        yield
+        return
+    folder = environment.folder
+    with using(folder), using(interpreter_folder(environment.entry.python)):
+        if not environment.is_built:
+            with changing(folder, lambda: say(f"waiting for another build of {environment.name}")):
+                if not environment.is_built:
+                    _build(environment, say)
+        yield
+
+
+def _build(environment: Locked, say: Say) -> None:
+    discard(environment.folder)
+    try:
+        with interpreter(environment.entry.python, say) as base:
+            claim(environment.folder)
+            _install(environment, base, say)
+        _check_imports(environment, say)
+    except BaseException:
+        discard(environment.folder)
+        raise
+    environment.ready_mark.touch()
+    say(f"built {environment.name}")
+
+
+def _install(environment: Locked, base: Path, say: Say) -> None:
+    say(f"installing {len(pins(environment.lock))} packages for {environment.name}")
+    folder, task = environment.folder, f"install {environment.name}"
+    # A cache of its own: uv links to its cache, and a shared one would keep deleted builds' space.
+    cache = folder / "downloads"
+    (folder / "lock.txt").write_text(environment.lock)
+    run_uv(["venv", "--no-project", "--python", base, "venv"], task, folder, cache)
+    options = ["--require-hashes", "--no-deps", "-r", "lock.txt", *as_of(environment.entry)]
+    run_uv(["pip", "install", "--python", environment.python, *options], task, folder, cache)
+    shutil.rmtree(cache)
+    for headers in folder.glob("venv/lib/*/site-packages/tensorflow*/include"):
+        shutil.rmtree(headers)
+
+
+def _check_imports(environment: Locked, say: Say) -> None:
+    """Importing also compiles the bytecode of just the modules that runs will load."""
+    say(f"checking {environment.name}")
+    held = by_library(pins(environment.lock))
+    modules = ", ".join(module for library, module in MODULES.items() if library in held)
+    run_tool(
+        [environment.python, "-I", "-c", f"import {modules}"],
+        f"import {modules} in {environment.name}",
+        environment.folder,
+        {"KERAS_HOME": str(environment.folder / "keras"), "KERAS_BACKEND": "tensorflow"},
+    )

@@ -1,0 +1,126 @@
+"""The meaning of --tf, --with and --python, which is the same for every command."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from gradwatch.envs.environment import Environment, Local, Locked
+from gradwatch.envs.home import Say
+from gradwatch.envs.locks import read_lock
+from gradwatch.envs.matrix import Matrix, Pinned, load_matrix
+from gradwatch.errors import UsageError, did_you_mean
+from gradwatch.project import Project
+
+NIGHTLY = "nightly"
+# An entry of the matrix, a published version outside it, or NIGHTLY.
+Choice = Pinned | Version | str
+
+
+def select_environments(
+    project: Project, tf: str | None, overrides: Sequence[str], python: str | None, say: Say
+) -> list[Environment]:
+    if python is not None:
+        if tf is not None or overrides:
+            raise UsageError("--python uses an environment as it is. Leave out --tf and --with.")
+        return [local_environment(python)]
+    return list(locked_environments(project, tf or "quick", overrides, say))
+
+
+def locked_environments(
+    project: Project, tf: str, overrides: Sequence[str], say: Say
+) -> list[Locked]:
+    matrix = load_matrix(project.matrix)
+    environments = []
+    for choice in parse_choices(tf, matrix):
+        if isinstance(choice, Pinned):
+            environment = Locked(choice, read_lock(choice, project.locks))
+        else:
+            from gradwatch.upstream.derive import outside_matrix
+
+            environment = outside_matrix(choice, matrix, say)
+        if overrides:
+            from gradwatch.upstream.derive import overridden
+
+            environment = overridden(environment, overrides, say)
+        environments.append(environment)
+    return environments
+
+
+def local_environment(python: str) -> Local:
+    path = Path(python).expanduser()
+    inside = [path / "bin" / "python", path / "Scripts" / "python.exe"] if path.is_dir() else [path]
+    named = python if inside == [Path(python)] else None
+    found = next(filter(None, map(shutil.which, map(str, [named] if named else inside))), None)
+    if found is None:
+        raise UsageError(f"There is no Python at '{python}'. Give an interpreter's path.")
+    # Not resolved: a virtual environment's interpreter is a link out of it.
+    return Local(Path(os.path.abspath(found)))
+
+
+def parse_choices(text: str, matrix: Matrix) -> list[Choice]:
+    choices = [
+        choice for part in text.split(",") if part.strip() for choice in _parse(part, matrix)
+    ]
+    if not choices:
+        raise UsageError("--tf names no release. Try --tf latest.")
+    return list(dict.fromkeys(choices))
+
+
+def plain_name(text: str) -> str:
+    """2.15 for each of `v2.15`, `2.15.x` and `TF 2.15`."""
+    return re.sub(r"^(?:tensorflow|tf)?[-= ]*v?(?=\d)|\.[x*]$", "", text.strip().lower())
+
+
+def _parse(part: str, matrix: Matrix) -> Sequence[Choice]:
+    name = plain_name(part)
+    if entry := matrix.named(part.strip()) or matrix.named(name):
+        return [entry]
+    groups: dict[str, Sequence[Choice]] = {
+        "all": matrix.entries,
+        "quick": [entry for entry in matrix.entries if entry.name in matrix.quick],
+        "latest": matrix.entries[-1:],
+        NIGHTLY: [NIGHTLY],
+    }
+    if name in groups:
+        return groups[name]
+    if ".." in name:
+        return _range(part, matrix)
+    try:
+        version = Version(name)
+    except InvalidVersion:
+        hint = did_you_mean(name, [*groups, *matrix.names])
+        raise UsageError(
+            f"'{part.strip()}' names no release.{hint} "
+            "Use a form such as 2.15, 2.8..2.15, 2.3.4, latest, nightly, quick or all."
+        ) from None
+    if len(version.release) < 3:
+        raise UsageError(
+            f"The matrix has no environment '{name}'; it has {', '.join(matrix.names)}. "
+            "For another release, give its exact version, such as 2.3.4."
+        )
+    return [next((entry for entry in matrix.entries if entry.tensorflow == version), version)]
+
+
+def _range(text: str, matrix: Matrix) -> list[Pinned]:
+    first, _, last = text.partition("..")
+    low, high = _bound(first, matrix, matrix.entries[0]), _bound(last, matrix, matrix.entries[-1])
+    if low > high:
+        raise UsageError(f"The range {text.strip()} runs backwards. Put the older release first.")
+    entries = [entry for entry in matrix.entries if low <= entry.tensorflow.release[:2] <= high]
+    if not entries:
+        raise UsageError(f"The matrix has nothing in {text.strip()}. See `gradwatch env list`.")
+    return entries
+
+
+def _bound(text: str, matrix: Matrix, default: Pinned) -> tuple[int, ...]:
+    name = plain_name(text)
+    entry = {"": default, "latest": matrix.entries[-1]}.get(name) or matrix.named(name)
+    if entry is not None:
+        return entry.tensorflow.release[:2]
+    if not re.fullmatch(r"\d{1,4}\.\d{1,4}(\.\d{1,4})?", name):
+        raise UsageError(f"'{text.strip()}' cannot end a range. Write it like 2.8..2.15.")
+    return Version(name).release[:2]

@@ -1,0 +1,20 @@
+"""Run a command, and kill all that it started once standard input closes.
+
+Input closes however gradwatch ends, SIGKILL included, so no installer outlives it.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+
+def _kill_group_when_input_closes() -> None:
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_kill_group_when_input_closes, daemon=True).start()
+    sys.exit(subprocess.call(sys.argv[1:], stdin=subprocess.DEVNULL))

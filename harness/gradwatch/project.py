@@ -1,0 +1,90 @@
+"""Where this project's cases, matrix and results are."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from gradwatch.errors import UsageError
+from gradwatch.files import read_text
+from gradwatch.tomltext import TomlText
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the catalogue inside the package; an editable install finds it in the checkout.
+_SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
+SHIPPED_MATRIX = _SHIPPED / "harness" / "matrix.toml"
+
+
+class _Settings(msgspec.Struct, forbid_unknown_fields=True):
+    cases: str = "cases"
+    matrix: str | None = None
+    results: str = "reports/results"
+    report: str = "reports/README.md"
+    package: str | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    """`root` is None for the shipped catalogue, which is never written to."""
+
+    root: Path | None
+    cases: Path
+    matrix: Path
+    results: Path
+    report: Path | None = None
+    package: Path | None = None
+    owns_matrix: bool = False
+
+    @property
+    def locks(self) -> Path:
+        return self.matrix.parent / "locks"
+
+    def require_root(self, action: str) -> Path:
+        if self.root is None:
+            raise UsageError(
+                f"{action} needs a project to write to. Add a [tool.gradwatch] table to your "
+                "pyproject.toml, or work in a checkout of gradwatch."
+            )
+        return self.root
+
+    def require_own_matrix(self, action: str) -> None:
+        self.require_root(action)
+        if not self.owns_matrix:
+            raise UsageError(
+                f"{action} needs a matrix of your own. "
+                'Set matrix = "matrix.toml" under [tool.gradwatch] in pyproject.toml.'
+            )
+
+
+def shipped_project() -> Project:
+    return Project(None, _SHIPPED / "cases", SHIPPED_MATRIX, _SHIPPED / "reports" / "results")
+
+
+def find_project(start: Path | None = None) -> Project:
+    """The nearest folder with [tool.gradwatch] in its pyproject.toml, or the shipped catalogue."""
+    start = (start or Path.cwd()).resolve()
+    for folder in (start, *start.parents):
+        path = folder / "pyproject.toml"
+        if not path.is_file() or b"gradwatch" not in path.read_bytes().replace(b"\0", b""):
+            continue
+        toml = TomlText(read_text(path), path)
+        table = toml.table("tool", "gradwatch")
+        if table is not None:
+            return _configured(folder, toml, toml.convert(table, _Settings, after="tool.gradwatch"))
+    return shipped_project()
+
+
+def _configured(root: Path, toml: TomlText, settings: _Settings) -> Project:
+    package = None if settings.package is None else (root / settings.package).resolve()
+    if package is not None and not package.is_dir():
+        problem = f"'package' names {package}, which is not a folder. Point it at your source."
+        raise toml.error("package", problem, after="tool.gradwatch")
+    return Project(
+        root=root,
+        cases=(root / settings.cases).resolve(),
+        matrix=root / settings.matrix if settings.matrix else SHIPPED_MATRIX,
+        results=root / settings.results,
+        report=root / settings.report,
+        package=package,
+        owns_matrix=bool(settings.matrix),
+    )
