@@ -1,0 +1,1 @@
+"""Read and validate case files, without importing them."""

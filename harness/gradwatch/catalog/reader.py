@@ -1,0 +1,113 @@
+"""Turn one case file into a `Case`."""
+
+import ast
+import difflib
+import warnings
+from pathlib import Path
+
+from gradwatch.catalog.case import Case, Role, Variant
+from gradwatch.catalog.metadata import parse_symptom, read_metadata
+from gradwatch.catalog.script_block import read_script_block
+from gradwatch.errors import UsageError, did_you_mean
+from gradwatch.files import read_python
+
+
+def read_case(path: Path, case_id: str) -> Case:
+    source = read_python(path)
+    block, toml = read_script_block(source, path)
+    metadata = read_metadata(block, toml)
+    module = parse_python(source, path)
+    functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
+    names = [name for name in functions if _role_of(name)]
+    _check_function_names(module, functions, names, path)
+    for name in metadata.requires:
+        if name not in names:
+            hint = did_you_mean(name, names) or f" The variants are: {', '.join(names)}."
+            raise toml.error(name, f"'requires' names no variant '{name}'.{hint}", after="requires")
+    lines = source.split("\n")
+    variants = (
+        Variant(
+            name=name,
+            role=role,
+            advice=" ".join((ast.get_docstring(node) or "").split()),
+            code="\n".join(lines[node.lineno - 1 : node.end_lineno]),
+            line=node.lineno,
+            requires=metadata.requires.get(name, ()),
+        )
+        for name, node in functions.items()
+        if (role := _role_of(name))
+    )
+    title, _, cause = (ast.get_docstring(module) or case_id).partition("\n\n")
+    return Case(
+        id=case_id,
+        path=path,
+        source=source,
+        title=" ".join(title.split()),
+        cause=cause.strip(),
+        variants=tuple(sorted(variants, key=lambda variant: variant.role != "repro")),
+        imports=_imported_packages(module),
+        has_expected="expected" in functions,
+        dependencies=(*block.dependencies, *block.python_requirements),
+        kind=metadata.kind,
+        upstream=metadata.upstream,
+        symptoms=tuple(parse_symptom(text, toml) for text in metadata.symptoms),
+        accepts=tuple(parse_symptom(text, toml) for text in metadata.accepts),
+        blocked={parse_symptom(entry.symptom, toml): entry.reason for entry in metadata.blocked},
+        no_workaround=metadata.no_workaround,
+        eager=metadata.eager,
+        timeout=metadata.timeout,
+        rtol=metadata.rtol,
+        atol=metadata.atol,
+    )
+
+
+def parse_python(source: str, path: Path) -> ast.Module:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        line, reason = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
+        raise UsageError(f"{path}:{line}: this is not valid Python: {reason}. Mend it.") from None
+
+
+def defines_repro(path: Path) -> bool:
+    module = parse_python(read_python(path), path)
+    return any(isinstance(node, ast.FunctionDef) and node.name == "repro" for node in module.body)
+
+
+def _role_of(name: str) -> Role | None:
+    if name == "repro":
+        return "repro"
+    roles: tuple[Role, ...] = ("fix", "nonfix", "control")
+    return next((role for role in roles if name.partition("_")[0] == role), None)
+
+
+def _check_function_names(
+    module: ast.Module, functions: dict[str, ast.FunctionDef], variants: list[str], path: Path
+) -> None:
+    """A misspelt variant would silently never run, so an unused near miss is an error."""
+    special = ["repro", "fix", "expected", *(f"expected_{name}" for name in variants)]
+    strays = [name for name in functions if name not in (*variants, *special)]
+    if strays and "repro" in functions:
+        used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
+        strays = [name for name in strays if name not in used]
+    for name in strays:
+        suffix = name.partition("_")[2]
+        meant = special + [f"{role}_{suffix}" for role in ("fix", "nonfix", "control") if suffix]
+        prefix_is_close = difflib.get_close_matches(
+            name.partition("_")[0].lower(), ["repro", "fix", "expected", "nonfix", "control", "non"]
+        )
+        if prefix_is_close and (hint := did_you_mean(name.lower(), meant)):
+            raise UsageError(f"{path}:{functions[name].lineno}: '{name}' would never run.{hint}")
+    if "repro" not in functions:
+        raise UsageError(
+            f"{path}:1: a case needs a function named 'repro'. "
+            "Add one, or run a plain script with `gradwatch try`."
+        )
+
+
+def _imported_packages(module: ast.Module) -> frozenset[str]:
+    names = [a.name for node in module.body if isinstance(node, ast.Import) for a in node.names]
+    names += [node.module or "" for node in module.body if isinstance(node, ast.ImportFrom)]
+    return frozenset(name.partition(".")[0] for name in names)

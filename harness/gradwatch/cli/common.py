@@ -1,0 +1,90 @@
+"""What the commands share: output, and the options that choose environments."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+from gradwatch.catalog.selection import case_files
+from gradwatch.errors import GradwatchError
+from gradwatch.project import Project, find_project, shipped_project
+from gradwatch.report.text import printable
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
+
+
+def echo(text: str = "", **style: Any) -> None:
+    """Control characters in the text are shown, never sent to the terminal."""
+    click.echo(styled(text, **style))
+
+
+def styled(text: str, **style: Any) -> str:
+    in_colour = style and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return click.style(printable(text), **style) if in_colour else printable(text)
+
+
+def say(message: str) -> None:
+    """Progress and notices, which never mix with a command's output."""
+    click.echo(printable(message), err=True)
+
+
+def echo_json(value: object) -> None:
+    import json
+
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def catalogue_for(project: Project, selector: str) -> Project:
+    """Inside a team's project, the shipped cases can still be named."""
+    shipped = shipped_project()
+    is_shipped = selector not in case_files(project.cases) and selector in case_files(shipped.cases)
+    return shipped if is_shipped else project
+
+
+def complete_case(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    try:
+        return sorted(name for name in case_files(find_project().cases) if name.startswith(start))
+    except GradwatchError:
+        return []
+
+
+def complete_release(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from gradwatch.envs.matrix import load_matrix
+
+    try:
+        names = [*load_matrix(find_project().matrix).names, "latest", "nightly", "quick", "all"]
+    except GradwatchError:
+        return []
+    return [name for name in names if name.startswith(start)]
+
+
+def tf_option(default: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--tf",
+        metavar="RELEASES",
+        shell_complete=complete_release,
+        help=f"2.15, 2.8..2.15, 2.3.4, latest, nightly, quick or all, with commas.  [{default}]",
+    )
+
+
+with_option = click.option(
+    "--with",
+    "overrides",
+    multiple=True,
+    metavar="REQUIREMENT",
+    help="Override or add a package, such as keras==2.2.5.",
+)
+python_option = click.option(
+    "--python", metavar="PATH", help="Use an environment that you have, without changing it."
+)
+ephemeral_option = click.option(
+    "--ephemeral", is_flag=True, help="Delete each environment built for this run after its turn."
+)
+jobs_option = click.option(
+    "-j", "--jobs", type=click.IntRange(min=1), help="Cases at a time.  [by cores and memory]"
+)

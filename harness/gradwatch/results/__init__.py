@@ -1,0 +1,1 @@
+"""Verdicts, baselines, version ranges and diffs."""

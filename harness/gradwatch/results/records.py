@@ -1,0 +1,131 @@
+"""The results format: one document for each environment."""
+
+from typing import Literal, NamedTuple, get_args
+
+import msgspec
+
+RESULTS_FORMAT = 1
+
+Outcome = Literal[
+    "unsupported",
+    "timeout",
+    "crash",
+    "raises",
+    "missing",
+    "none",
+    "symbolic",
+    "unmet",
+    "nan",
+    "inf",
+    "zero",
+    "wrong",
+    "ok",
+]
+# In order of precedence.
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+FAILING_OUTCOMES = OUTCOMES[1:-1]
+# Nothing raises, and the gradient looks like any other.
+SILENT_OUTCOMES = ("wrong", "zero")
+
+Verdict = Literal[
+    "affected", "unaffected", "unexplained", "unsupported", "blocked", "flaky", "error"
+]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Raised(Record):
+    type: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+class Comparison(Record):
+    """Both sides as rounded text, which can hold NaN and be cut short."""
+
+    observed: str
+    expected: str | None = None
+
+
+class Signature(NamedTuple):
+    """What baselines compare: never messages or numbers, which vary between processors."""
+
+    outcome: Outcome
+    entries: tuple[tuple[str, Outcome], ...]
+    exception: str | None
+    symptom: str | None
+
+
+class VariantResult(Record):
+    outcome: Outcome
+    entries: dict[str, Outcome] = {}
+    error: Raised | None = None
+    symptom: str | None = None
+    values: dict[str, Comparison] = {}
+    detail: str | None = None
+
+    @property
+    def signature(self) -> Signature:
+        exception = self.error.type if self.error else None
+        return Signature(self.outcome, tuple(sorted(self.entries.items())), exception, self.symptom)
+
+    @property
+    def headline(self) -> str:
+        """The symptom in a few words."""
+        if self.error:
+            return self.symptom or f"raises {self.error.type}"
+        return self.outcome
+
+    def describe(self) -> str:
+        if self.error:
+            return f"raises {self.error}"
+        parts = [self.detail] if self.detail else []
+        for name, status in self.entries.items():
+            if (values := self.values.get(name)) and values.expected:
+                parts.append(f"{name} is {values.observed}, expected {values.expected}")
+            elif status != "ok":
+                parts.append(name if status == self.outcome else f"{name} {status}")
+        return f"{self.outcome} ({'; '.join(parts)})" if parts else self.outcome
+
+
+class CaseResult(Record):
+    verdict: Verdict
+    variants: dict[str, VariantResult]
+    reason: str | None = None
+    # Set in `run --json` only: a recorded file does not say how it was made.
+    cached: bool = False
+
+    @property
+    def repro(self) -> VariantResult | None:
+        return self.variants.get("repro")
+
+    @property
+    def is_silent(self) -> bool:
+        repro = self.repro
+        return self.verdict == "affected" and repro is not None and repro.outcome in SILENT_OUTCOMES
+
+    def describe(self) -> str:
+        if self.repro is None or self.repro.outcome == "ok" or self.verdict == "flaky":
+            return f"{self.verdict}: {self.reason}" if self.reason else self.verdict
+        return f"{self.verdict}: {self.repro.describe()}"
+
+
+class EnvironmentInfo(Record):
+    name: str
+    python: str
+    packages: dict[str, str]
+
+
+class Document(Record):
+    format: int
+    environment: EnvironmentInfo
+    cases: dict[str, CaseResult]
+
+    @property
+    def name(self) -> str:
+        return self.environment.name

@@ -1,0 +1,115 @@
+"""Results on disk: one file for each environment, the same bytes for the same results."""
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+from packaging.version import InvalidVersion, Version
+
+from gradwatch.catalog.case import Case
+from gradwatch.errors import UsageError
+from gradwatch.files import DATA_LIMIT, read_text, write_atomically
+from gradwatch.project import Project
+from gradwatch.results.records import RESULTS_FORMAT, Document
+
+
+class _AnyFormat(msgspec.Struct):
+    format: int
+
+
+def results_path(folder: Path, name: str) -> Path:
+    return folder / (re.sub(r"[^\w.+=-]", "_", name) + ".json")
+
+
+def read_document(path: Path) -> Document:
+    text = read_text(path, DATA_LIMIT)
+    try:
+        found = msgspec.json.decode(text, type=_AnyFormat).format
+        if found > RESULTS_FORMAT:
+            raise UsageError(
+                f"{path} has results format {found}, and this gradwatch reads format "
+                f"{RESULTS_FORMAT}. Upgrade gradwatch; the file was left as it is."
+            )
+        return msgspec.json.decode(text, type=Document)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(
+            f"{path} is not a results file: {error}. Restore it, or delete it and record it again."
+        ) from None
+
+
+def read_baseline(folder: Path, name: str) -> Document | None:
+    path = results_path(folder, name)
+    return read_document(path) if path.exists() else None
+
+
+def baselines_for(
+    project: Project, names: Iterable[str], cases: Iterable[Case]
+) -> dict[str, Document]:
+    """A case from outside the project has no baseline, even if it shares an id with one inside."""
+    own = {case.id for case in cases if case.path.is_relative_to(project.cases)}
+    found = filter(None, (read_baseline(project.results, name) for name in names))
+    return {
+        document.name: replace(
+            document, cases={i: r for i, r in document.cases.items() if i in own}
+        )
+        for document in found
+    }
+
+
+def read_folder(folder: Path) -> list[Document]:
+    return oldest_first(read_document(path) for path in folder.glob("*.json"))
+
+
+def read_releases(folder: Path) -> list[Document]:
+    """Without runs made with --with or --python, which would distort a release's history."""
+    return [doc for doc in read_folder(folder) if "+" not in doc.name and doc.name != "local"]
+
+
+def oldest_first(documents: Iterable[Document]) -> list[Document]:
+    return sorted(documents, key=lambda doc: (_tensorflow_version(doc), doc.name))
+
+
+def _tensorflow_version(document: Document) -> Version:
+    try:
+        return Version(document.environment.packages.get("tensorflow", "0"))
+    except InvalidVersion:
+        return Version("0")
+
+
+def encode(document: Document) -> bytes:
+    cases = {
+        case_id: replace(result, cached=False)
+        for case_id, result in sorted(document.cases.items())
+        if result.verdict != "error"
+    }
+    return msgspec.json.format(msgspec.json.encode(replace(document, cases=cases))) + b"\n"
+
+
+def write_document(folder: Path, document: Document) -> None:
+    path = results_path(folder, document.name)
+    if path.exists():
+        read_document(path)
+    write_atomically(path, encode(document))
+
+
+def accept(folder: Path, run: Document, catalogue: Collection[str], *, forget: bool) -> None:
+    """Lay what was run over the baseline. `forget` drops results whose case file is gone."""
+    from gradwatch.envs.home import changing
+
+    with changing(results_path(folder, run.name)):
+        baseline = read_baseline(folder, run.name)
+        measured = {key: result for key, result in run.cases.items() if result.verdict != "error"}
+        kept = {} if baseline is None else baseline.cases
+        if baseline is not None and baseline.environment != run.environment:
+            # Results measured beside other packages must not pass for results on these.
+            if stale := [key for key in kept if key in catalogue and key not in measured]:
+                raise UsageError(
+                    f"The packages of {run.name} changed since its baseline was recorded, and "
+                    f"{len(stale)} of its cases were not run. Run all the cases with --accept."
+                )
+            forget = True
+        if forget:
+            kept = {key: result for key, result in kept.items() if key in catalogue}
+        write_document(folder, replace(run, cases={**kept, **measured}))

@@ -1,0 +1,1 @@
+"""Start probes, schedule cases on them, and cache what they saw."""

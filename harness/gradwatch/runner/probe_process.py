@@ -1,0 +1,126 @@
+"""The host's end of a probe."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gradwatch.envs.environment import Environment, Local
+from gradwatch.envs.tools import clean_variables
+from gradwatch.errors import HarnessError
+
+PROBE_FOLDER = Path(__file__).resolve().parents[1] / "probe"
+_REPLY_PREFIX = b"gradwatch-reply "
+_FOR_MEASURING = {
+    "CUDA_VISIBLE_DEVICES": "-1",
+    "KERAS_BACKEND": "tensorflow",
+    # oneDNN turns itself on by processor model, and the results would differ between machines.
+    "TF_ENABLE_ONEDNN_OPTS": "0",
+    # The parallelism is across cases. A Python op that calls a function needs a second thread.
+    "TF_NUM_INTEROP_THREADS": "2",
+    "TF_NUM_INTRAOP_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+class ProbeDiedError(HarnessError):
+    pass
+
+
+def probe_variables(
+    environment: Environment, overlay: Path | None, scratch: Path, *, measuring: bool
+) -> dict[str, str]:
+    variables = clean_variables()
+    if isinstance(environment, Local):
+        variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    else:
+        variables = {k: v for k, v in variables.items() if not (measuring and k.startswith("TF_"))}
+        variables |= {"PYTHONNOUSERSITE": "1", "LC_ALL": "C.UTF-8", "MPLBACKEND": "Agg"}
+    if measuring:
+        variables |= {**_FOR_MEASURING, "KERAS_HOME": str(scratch / "keras")}
+    return variables | {
+        "GRADWATCH_OVERLAY": str(overlay or ""),
+        "PYTHONHASHSEED": "0",
+        "PYTHONIOENCODING": "utf-8",
+        "PYTHONUNBUFFERED": "1",
+        "TF_CPP_MIN_LOG_LEVEL": "2",
+    }
+
+
+class Probe:
+    """Answers one request at a time. It ends by itself if this process is killed."""
+
+    def __init__(self, environment: Environment, overlay: Path | None, *, measuring: bool = True):
+        self._name = environment.name
+        self._scratch = Path(tempfile.mkdtemp(prefix="gradwatch-probe-"))
+        self._log = self._scratch / "log"
+        start = PROBE_FOLDER / "start.py"
+        try:
+            with self._log.open("wb") as log:
+                self._process = subprocess.Popen(
+                    [environment.python, start, "gradwatch.probe.server", self._scratch],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env=probe_variables(environment, overlay, self._scratch, measuring=measuring),
+                    start_new_session=True,
+                )
+        except OSError as error:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            raise HarnessError(
+                f"Cannot start {environment.python}: {error.strerror}. Check that it is a Python."
+            ) from None
+
+    def ask(self, request: Mapping[str, object]) -> dict[str, Any]:
+        assert self._process.stdin is not None and self._process.stdout is not None
+        with contextlib.suppress(BrokenPipeError, ValueError):
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.flush()
+            for line in self._process.stdout:
+                if line.startswith(_REPLY_PREFIX):
+                    return self._checked(json.loads(line.removeprefix(_REPLY_PREFIX)))
+        raise ProbeDiedError(
+            f"The probe on {self._name} died (status {self._process.wait()}){self._last_words()}. "
+            "Run it again; if it recurs, try --isolation spawn or rebuild the environment."
+        )
+
+    def close(self) -> None:
+        import psutil
+
+        doomed = []
+        if self._process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                doomed = psutil.Process(self._process.pid).children(recursive=True)
+            self._process.kill()
+        if sys.platform != "win32":
+            # A probe that died leaves orphans, which only its session still leads to.
+            for pid in psutil.pids():
+                with contextlib.suppress(OSError, psutil.Error):
+                    if os.getsid(pid) == self._process.pid:
+                        doomed.append(psutil.Process(pid))
+        for process in doomed:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        self._process.wait()
+        for stream in filter(None, (self._process.stdin, self._process.stdout)):
+            with contextlib.suppress(OSError):
+                stream.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _checked(self, reply: dict[str, Any]) -> dict[str, Any]:
+        if fault := reply.get("fault") or reply.get("result", {}).get("fault"):
+            raise HarnessError(f"Could not measure on {self._name}: {fault}.")
+        return reply
+
+    def _last_words(self) -> str:
+        try:
+            return ": " + self._log.read_text(errors="replace").strip().splitlines()[-1][:300]
+        except (OSError, IndexError):
+            return ""

@@ -1,0 +1,137 @@
+"""Run cases on environments with several workers."""
+
+import contextlib
+import queue
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from gradwatch.catalog.case import Case
+from gradwatch.envs.environment import Environment
+from gradwatch.envs.home import Say
+from gradwatch.errors import GradwatchError
+from gradwatch.results.records import RESULTS_FORMAT, CaseResult, Document
+from gradwatch.runner.options import Options, default_jobs
+from gradwatch.runner.target import Target
+from gradwatch.runner.worker import Worker, cached_observations, is_supported, probe_order
+
+# With the one that is built ahead, --ephemeral has at most three environments on disk.
+_EPHEMERAL_AT_ONCE = 2
+
+
+@dataclass(frozen=True)
+class Listener:
+    say: Say = lambda message: None
+    case_done: Callable[[str, Case, CaseResult], None] = lambda name, case, result: None
+    environment_done: Callable[[Document], None] = lambda document: None
+
+
+def run_cases(
+    cases: Sequence[Case],
+    environments: Sequence[Environment],
+    baselines: Mapping[str, Document],
+    options: Options,
+    listener: Listener,
+) -> list[Document]:
+    targets = [Target(environment, options, listener.say) for environment in environments]
+    results: dict[Target, dict[str, CaseResult]] = {target: {} for target in targets}
+    documents: dict[Target, Document] = {}
+    with contextlib.closing(_Pool(cases, targets, baselines, options)) as pool:
+        while len(documents) < len(targets):
+            target, case, result = pool.next_result()
+            results[target][case.id] = result
+            listener.case_done(target.environment.name, case, result)
+            if len(results[target]) == len(cases):
+                ordered = dict(sorted(results[target].items()))
+                documents[target] = Document(RESULTS_FORMAT, target.known_info, ordered)
+                listener.environment_done(documents[target])
+    return [documents[target] for target in targets]
+
+
+class _Pool:
+    """Importing TensorFlow is the main cost, so workers spread out before they share a target."""
+
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        targets: Sequence[Target],
+        baselines: Mapping[str, Document],
+        options: Options,
+    ) -> None:
+        self._cases = sorted(cases, key=probe_order)
+        self._pending = {target: deque(self._cases) for target in targets}
+        self._baselines = baselines
+        self._at_once = _EPHEMERAL_AT_ONCE if options.ephemeral else len(targets)
+        self._workers: set[Worker] = set()
+        self._guard = threading.Lock()
+        self._done: queue.SimpleQueue[tuple[Target, Case, CaseResult] | Exception]
+        self._done = queue.SimpleQueue()
+        for _ in range(min(options.jobs or default_jobs(), len(cases) * len(targets))):
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def next_result(self) -> tuple[Target, Case, CaseResult]:
+        item = self._done.get()
+        if isinstance(item, Exception):
+            raise item
+        return item
+
+    def close(self) -> None:
+        with self._guard:
+            for cases in self._pending.values():
+                cases.clear()
+            for worker in self._workers:
+                worker.close()
+            self._workers.clear()
+            for target in self._pending:
+                target.close()
+
+    def _work(self) -> None:
+        try:
+            while worker := self._join_a_target():
+                self._drain(worker)
+        except Exception as error:
+            self._done.put(error)
+
+    def _drain(self, worker: Worker) -> None:
+        target = worker.target
+        baseline = self._baselines.get(target.environment.name)
+        while case := self._take(target):
+            recorded = baseline.cases.get(case.id) if baseline else None
+            self._done.put((target, case, worker.run(case, recorded)))
+        with self._guard:
+            worker.close()
+            self._workers.discard(worker)
+            if all(other.target is not target for other in self._workers):
+                target.close()
+
+    def _take(self, target: Target) -> Case | None:
+        with self._guard:
+            return self._pending[target].popleft() if self._pending[target] else None
+
+    def _join_a_target(self) -> Worker | None:
+        with self._guard:
+            busy = Counter(worker.target for worker in self._workers)
+            waiting = [target for target, cases in self._pending.items() if cases]
+            untouched = [target for target in waiting if target not in busy]
+            shared = [target for target in waiting if target in busy]
+            if untouched and len(busy) < self._at_once:
+                chosen = untouched[0]
+                for following in untouched[1:2]:
+                    threading.Thread(target=self._build, args=[following], daemon=True).start()
+            elif shared:
+                chosen = max(shared, key=lambda target: len(self._pending[target]) / busy[target])
+            else:
+                return None
+            worker = Worker(chosen)
+            self._workers.add(worker)
+            return worker
+
+    def _build(self, target: Target) -> None:
+        """A failure is kept by the target, and reported when a worker gets there."""
+        with contextlib.suppress(GradwatchError):
+            if any(
+                is_supported(target, case.dependencies) and not cached_observations(target, case)
+                for case in self._cases
+            ):
+                target.open()

@@ -1,0 +1,101 @@
+"""One environment for the length of a run: built when first needed, and shared by workers."""
+
+import contextlib
+import sys
+import threading
+from pathlib import Path
+
+from gradwatch.envs.build import built
+from gradwatch.envs.environment import Environment, Local, Locked
+from gradwatch.envs.home import Say, discard_if_unused
+from gradwatch.envs.locks import pins
+from gradwatch.envs.overlay import overlay
+from gradwatch.errors import GradwatchError, HarnessError
+from gradwatch.packages import by_library
+from gradwatch.results.records import EnvironmentInfo
+from gradwatch.runner.cache import Cache
+from gradwatch.runner.options import Options
+from gradwatch.runner.probe_process import Probe
+
+
+class Target:
+    def __init__(
+        self, environment: Environment, options: Options, say: Say, extras: tuple[str, ...] = ()
+    ) -> None:
+        self.environment, self.options, self.say = environment, options, say
+        # TensorFlow does not survive a fork on macOS, and Windows has none.
+        self.forks = options.isolation == "fork" and sys.platform == "linux"
+        self.cache: Cache | None = None
+        self.failure: GradwatchError | None = None
+        self._extras = extras
+        self._held = contextlib.ExitStack()
+        self._guard = threading.RLock()
+        self._is_open = False
+        self._overlay: Path | None = None
+        self._info: EnvironmentInfo | None = None
+        # Only a lock says what an environment holds; anything else may have changed unseen.
+        if isinstance(environment, Locked) and not (options.package or extras):
+            settings = f"{options.isolation} {options.memory_mib}"
+            self.cache = Cache(environment.name, environment.fingerprint, settings)
+            self._info = self.cache.get("environment", EnvironmentInfo)
+
+    @property
+    def info(self) -> EnvironmentInfo:
+        if self._info is None:
+            self.open()
+        assert self._info is not None
+        return self._info
+
+    @property
+    def known_info(self) -> EnvironmentInfo:
+        """What can be said without building, or after a failed build."""
+        environment = self.environment
+        if self._info is not None:
+            return self._info
+        if isinstance(environment, Local):
+            return EnvironmentInfo(environment.name, "unknown", {})
+        packages = by_library(pins(environment.lock))
+        return EnvironmentInfo(environment.name, environment.entry.python, packages)
+
+    def open(self) -> None:
+        with self._guard:
+            if self.failure is None and not self._is_open:
+                try:
+                    self._prepare()
+                    self._is_open = True
+                except GradwatchError as error:
+                    self.failure = error
+                except OSError as error:
+                    self.failure = HarnessError(
+                        f"Could not prepare {self.environment.name}: {error}. "
+                        "Check the space and the permissions under GRADWATCH_HOME."
+                    )
+            if self.failure is not None:
+                raise self.failure
+
+    def start_probe(self, *, measuring: bool = True) -> Probe:
+        self.open()
+        return Probe(self.environment, self._overlay, measuring=measuring)
+
+    def close(self) -> None:
+        self._held.close()
+
+    def _prepare(self) -> None:
+        environment = self.environment
+        if self.options.ephemeral and isinstance(environment, Locked) and not environment.is_built:
+            self._held.callback(discard_if_unused, environment.folder)
+        self._held.enter_context(built(environment, self.say))
+        self._overlay = self._held.enter_context(
+            overlay(environment, self.options.package, self._extras, self.say)
+        )
+        with contextlib.closing(Probe(environment, self._overlay)) as probe:
+            reply = probe.ask({"task": "describe"})
+        packages = by_library(reply["distributions"])
+        if "tensorflow" not in packages:
+            raise HarnessError(
+                f"TensorFlow is not installed for {environment.python}. "
+                "Install it there, or choose a pinned release with --tf."
+            )
+        self._info = EnvironmentInfo(environment.name, reply["python"], packages)
+        if self.cache is not None:
+            self.cache.put("environment", self._info)
