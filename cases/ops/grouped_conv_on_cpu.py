@@ -1,0 +1,51 @@
+# /// script
+# # The CPU has no forward pass for grouped convolutions before 2.5.
+# dependencies = ["tensorflow>=2.5"]
+#
+# [tool.gradwatch]
+# kind = "unimplemented"
+# upstream = [
+#     "https://github.com/tensorflow/tensorflow/issues/50392",
+#     "https://github.com/tensorflow/tensorflow/issues/50397",
+# ]
+# symptoms = [
+#     "raises InvalidArgumentError: Computed input depth 4 doesn't match filter input depth 2",
+# ]
+# ///
+"""A grouped convolution runs forward on the CPU, but its gradient raises.
+
+`tf.nn.conv2d` splits the channels into groups when the kernel has fewer input
+channels than the image. The CPU's backward kernels do not implement groups.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+IMAGE = np.arange(1, 17, dtype=np.float32).reshape(1, 2, 2, 4)
+
+
+def repro():
+    x, kernel = tf.Variable(IMAGE), tf.Variable(tf.ones([2, 2, 2, 2]))
+    with tf.GradientTape() as tape:
+        y = tf.nn.conv2d(x, kernel, 1, "VALID")
+        loss = tf.reduce_sum(y)
+    return tape.gradient(loss, {"x": x, "kernel": kernel})
+
+
+def fix():
+    """Split the image and the kernel into groups, convolve each, and concatenate."""
+    x, kernel = tf.Variable(IMAGE), tf.Variable(tf.ones([2, 2, 2, 2]))
+    with tf.GradientTape() as tape:
+        groups = zip(tf.split(x, 2, axis=-1), tf.split(kernel, 2, axis=-1))
+        y = tf.concat([tf.nn.conv2d(part, k, 1, "VALID") for part, k in groups], axis=-1)
+        loss = tf.reduce_sum(y)
+    return tape.gradient(loss, {"x": x, "kernel": kernel})
+
+
+def expected():
+    # Each weight meets one pixel of its own group's channels.
+    return {"x": np.ones_like(IMAGE), "kernel": np.stack(np.split(IMAGE[0], 2, axis=-1), axis=-1)}
+
+
+if __name__ == "__main__":
+    print(repro())
