@@ -1,0 +1,49 @@
+# /// script
+# dependencies = ["tensorflow"]
+#
+# [tool.gradwatch]
+# kind = "bug"
+# upstream = ["https://github.com/tensorflow/tensorflow/issues/75032"]
+# symptoms = ["none"]
+# ///
+"""Grad-CAM gets None from a Keras 3 Sequential model that was built twice.
+
+Keras 3 calls every layer anew each time it builds a Sequential model, which `add` and
+loading both do. A layer's `output` is from its first call and the model's outputs are
+from the last, so Grad-CAM runs the convolution twice and the score uses the other copy.
+"""
+
+import tensorflow as tf
+
+
+def make_model():
+    model = tf.keras.Sequential()
+    model.add(tf.keras.layers.Conv2D(1, 1, input_shape=(1, 1, 1), name="conv"))
+    model.add(tf.keras.layers.Dense(1, kernel_initializer="ones"))
+    return model
+
+
+def repro():
+    model = make_model()
+    cam = tf.keras.Model(model.inputs, [model.get_layer("conv").output, model.outputs[0]])
+    with tf.GradientTape() as tape:
+        features, score = cam(tf.ones((1, 1, 1, 1)))
+    return {"features": tape.gradient(score, features)}
+
+
+def fix():
+    """Call the layers one by one inside the tape, and keep the output that you need."""
+    model = make_model()
+    with tf.GradientTape() as tape:
+        outputs, x = {}, tf.ones((1, 1, 1, 1))
+        for layer in model.layers:
+            outputs[layer.name] = x = layer(x)
+    return {"features": tape.gradient(x, outputs["conv"])}
+
+
+def expected():
+    return {"features": [[[[1.0]]]]}
+
+
+if __name__ == "__main__":
+    print(repro())
