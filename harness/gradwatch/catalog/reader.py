@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import re
 import warnings
 from pathlib import Path
 
@@ -72,8 +73,7 @@ def parse_python(source: str, path: Path) -> ast.Module:
 
 
 def defines_repro(path: Path) -> bool:
-    module = parse_python(read_python(path), path)
-    return any(isinstance(node, ast.FunctionDef) and node.name == "repro" for node in module.body)
+    return path.suffix == ".py" and bool(re.search(r"(?m)^def repro\(", read_python(path)))
 
 
 def _role_of(name: str) -> Role | None:

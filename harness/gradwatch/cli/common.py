@@ -88,3 +88,13 @@ ephemeral_option = click.option(
 jobs_option = click.option(
     "-j", "--jobs", type=click.IntRange(min=1), help="Cases at a time.  [by cores and memory]"
 )
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=300,
+    metavar="SECONDS",
+    help="Stop a script after this long, keeping what was seen.  [300]",
+)
+steps_option = click.option(
+    "--steps", type=click.IntRange(min=1), help="Stop a script after this many training steps."
+)

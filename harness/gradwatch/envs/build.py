@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gradwatch.envs.environment import Environment, Local, Locked
-from gradwatch.envs.home import Say, changing, claim, discard, using
+from gradwatch.envs.home import Say, changing, claim, discard, size_of, using
 from gradwatch.envs.interpreters import interpreter, interpreter_folder
 from gradwatch.envs.locks import as_of, pins
 from gradwatch.envs.tools import run_tool, run_uv
+from gradwatch.files import write_atomically
 from gradwatch.packages import MODULES, by_library
 
 
@@ -38,7 +39,7 @@ def _build(environment: Locked, say: Say) -> None:
     except BaseException:
         discard(environment.folder)
         raise
-    environment.ready_mark.touch()
+    write_atomically(environment.ready_mark, str(size_of(environment.folder)))
     say(f"built {environment.name}")
 
 

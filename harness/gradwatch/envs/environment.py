@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gradwatch.envs.home import home
+from gradwatch.envs.home import home, size_of
 from gradwatch.envs.matrix import Pinned
 from gradwatch.files import digest
 
@@ -38,6 +38,12 @@ class Locked:
     @property
     def is_built(self) -> bool:
         return self.ready_mark.exists() and self.python.exists()
+
+    @property
+    def size(self) -> int:
+        """As noted when it was built: walking 29 environments takes many seconds."""
+        noted = self.ready_mark.read_text()
+        return int(noted) if noted.isdecimal() else size_of(self.folder)
 
 
 @dataclass(frozen=True)

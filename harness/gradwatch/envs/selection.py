@@ -14,6 +14,7 @@ from gradwatch.envs.locks import read_lock
 from gradwatch.envs.matrix import Matrix, Pinned, load_matrix
 from gradwatch.errors import UsageError, did_you_mean
 from gradwatch.project import Project
+from gradwatch.results.records import Document
 
 NIGHTLY = "nightly"
 # An entry of the matrix, a published version outside it, or NIGHTLY.
@@ -70,6 +71,14 @@ def parse_choices(text: str, matrix: Matrix) -> list[Choice]:
     return list(dict.fromkeys(choices))
 
 
+def matrix_entries(tf: str, matrix: Matrix) -> list[Pinned]:
+    choices = parse_choices(tf, matrix)
+    for choice in choices:
+        if not isinstance(choice, Pinned):
+            raise UsageError(f"{choice} is not in the matrix. See `gradwatch env add`.")
+    return [choice for choice in choices if isinstance(choice, Pinned)]
+
+
 def plain_name(text: str) -> str:
     """2.15 for each of `v2.15`, `2.15.x` and `TF 2.15`."""
     return re.sub(r"^(?:tensorflow|tf)?[-= ]*v?(?=\d)|\.[x*]$", "", text.strip().lower())
@@ -124,3 +133,17 @@ def _bound(text: str, matrix: Matrix, default: Pinned) -> tuple[int, ...]:
     if not re.fullmatch(r"\d{1,4}\.\d{1,4}(\.\d{1,4})?", name):
         raise UsageError(f"'{text.strip()}' cannot end a range. Write it like 2.8..2.15.")
     return Version(name).release[:2]
+
+
+def recorded_names(text: str, matrix: Matrix, documents: Sequence[Document]) -> list[str]:
+    """The names of the results for a --tf. An unrecorded patch release gets its minor's."""
+    recorded = [document.name for document in documents]
+    if text.strip() in recorded:
+        return [text.strip()]
+    names = []
+    for choice in parse_choices(text, matrix):
+        name = choice.name if isinstance(choice, Pinned) else str(choice)
+        if isinstance(choice, Version) and name not in recorded:
+            name = f"{choice.major}.{choice.minor}"
+        names.append(name)
+    return names

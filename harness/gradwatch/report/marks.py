@@ -32,3 +32,11 @@ def mark_of(result: CaseResult | None) -> Mark:
     if result is None:
         return MARKS["unmeasured"]
     return MARKS["silent" if result.is_silent else result.verdict]
+
+
+ROLE_LABELS = {
+    "repro": "The problem",
+    "fix": "Workaround",
+    "nonfix": "Does not work",
+    "control": "Not the cause",
+}

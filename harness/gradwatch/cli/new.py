@@ -1,0 +1,31 @@
+"""gradwatch new"""
+
+import os
+import re
+from importlib import resources
+from pathlib import Path
+
+import click
+
+from gradwatch.cli.common import echo
+from gradwatch.errors import UsageError
+from gradwatch.files import write_atomically
+from gradwatch.project import find_project
+
+
+@click.command("new")
+@click.argument("case_id", metavar="FAMILY/NAME")
+def command(case_id: str) -> None:
+    """Write a case that runs at once, to be edited into your own."""
+    case_id = case_id.removesuffix(".py")
+    if not re.fullmatch(r"[^\W_][\w-]*/[^\W_][\w-]*", case_id) or case_id.endswith("/conftest"):
+        raise UsageError(f"'{case_id}' is no case id. Write it like tape/unwatched_tensor.")
+    project = find_project()
+    path = os.path.relpath(
+        project.cases / f"{case_id}.py" if project.root else f"cases/{case_id}.py"
+    )
+    if os.path.lexists(path):
+        raise UsageError(f"{path} exists already. Edit it, or choose another name.")
+    template = resources.files("gradwatch.catalog").joinpath("template.py.txt")
+    write_atomically(Path(path), template.read_bytes())
+    echo(f"Wrote {path}. Try it: gradwatch run {path} --tf latest -v")

@@ -1,0 +1,100 @@
+"""What a plain script did on one environment."""
+
+import itertools
+import os
+from collections.abc import Hashable
+from typing import Literal
+
+import msgspec
+
+from gradwatch.results.records import EnvironmentInfo
+
+Ending = Literal["finished", "stopped", "raised", "exited", "timeout", "crash", "unsupported"]
+_HEALTHY_STATUSES = ("ok", "symbolic")
+_NAMES_SHOWN = 6
+
+
+class ScriptError(msgspec.Struct, frozen=True):
+    type: str
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = f" at {short_path(self.file)}:{self.line}" if self.file else ""
+        return f"raises {self.type}{place}: {self.message[:400]}".rstrip(": ")
+
+
+class SeenGradient(msgspec.Struct, frozen=True):
+    """One source of one call, over all steps. `zero` means zero at every step."""
+
+    api: str
+    file: str | None
+    line: int | None
+    index: int
+    name: str
+    status: str
+
+
+class Finding(msgspec.Struct, frozen=True):
+    cause: str
+    file: str | None
+    line: int | None
+    source: str
+    op: str | None
+    variables: list[str]
+    message: str
+    note: str | None = None
+    case: str | None = None
+    workaround: str | None = None
+
+
+class ScriptRun(msgspec.Struct, frozen=True):
+    environment: EnvironmentInfo
+    ending: Ending
+    detail: str | None = None
+    error: ScriptError | None = None
+    gradients: list[SeenGradient] = []
+    findings: list[Finding] = []
+    steps: int = 0
+    ran_functions_eagerly: bool = False
+    output: str = ""
+
+    @property
+    def bad_gradients(self) -> list[SeenGradient]:
+        return [seen for seen in self.gradients if seen.status not in _HEALTHY_STATUSES]
+
+    @property
+    def is_bad(self) -> bool:
+        hung = self.ending == "timeout" and not (self.gradients or self.steps)
+        return self.ending in ("raised", "exited", "crash") or hung or bool(self.bad_gradients)
+
+    @property
+    def signature(self) -> Hashable:
+        """Without names, messages and the API used, which change with the release alone."""
+        error = (self.error.type, self.error.line) if self.error else None
+        statuses = {(seen.line or 0, seen.index, seen.status) for seen in self.bad_gradients}
+        return self.ending, self.detail, error, tuple(sorted(statuses)), bool(self.gradients)
+
+    def describe(self) -> list[str]:
+        lines = [str(self.error) if self.error else self.detail or self.ending]
+        for (api, file, line), call in itertools.groupby(
+            self.gradients, lambda seen: (seen.api, seen.file, seen.line)
+        ):
+            by_status: dict[str, list[str]] = {}
+            for seen in call:
+                by_status.setdefault(seen.status, []).append(seen.name)
+            listed = "; ".join(f"{status}: {few(names)}" for status, names in by_status.items())
+            lines.append(f"{api}{f' at {short_path(file)}:{line}' if file else ''}: {listed}")
+        if len(lines) == 1 and self.ending != "unsupported":
+            lines.append("no gradient was seen")
+        return lines
+
+
+def few(names: list[str]) -> str:
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def short_path(path: str) -> str:
+    return path.removeprefix(os.getcwd() + os.sep)
