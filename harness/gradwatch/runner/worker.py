@@ -145,7 +145,7 @@ class Worker:
 
 
 def _cache_key(case: Case) -> str:
-    return f"{case.id}\n{case.source}"
+    return "\n".join([case.id, *(variant.name for variant in case.variants), case.source])
 
 
 def _would_recur(result: VariantResult) -> bool:

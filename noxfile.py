@@ -1,0 +1,88 @@
+"""`nox -t quick` is the main job; `nox --list` shows the rest. Sessions share uv's environment."""
+
+import functools
+import shutil
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.default_venv_backend = "none"
+nox.options.error_on_missing_interpreters = True
+
+ROOT = Path(__file__).parent
+RESULTS = ROOT / "build" / "results"
+MATRIX = nox.project.load_toml(ROOT / "harness" / "matrix.toml")
+NAMES = [str(entry["name"]) for entry in MATRIX["environment"]]
+LATEST = max(NAMES, key=lambda name: [int(part) for part in name.split(".")])
+QUICK = [LATEST if name == "latest" else name for name in MATRIX["quick"]]
+
+
+def run(session: nox.Session, *command: str) -> None:
+    session.run("uv", "run", "--quiet", *command, external=True)
+
+
+@functools.cache
+def forget_earlier_results() -> None:
+    """Once for each nox command, so that a report shows that command's results alone."""
+    shutil.rmtree(RESULTS, ignore_errors=True)
+
+
+def add_matrix_session(name: str) -> None:
+    def cases(session: nox.Session) -> None:
+        forget_earlier_results()
+        options = ["--tf", name, "-n", "auto", "-q", "-rfE", f"--gradwatch-output={RESULTS}"]
+        run(session, "pytest", "cases", *options, *session.posargs)
+
+    cases.__doc__ = f"Run the cases on TensorFlow {name}."
+    tags = ["matrix", "quick"] if name in QUICK else ["matrix"]
+    nox.session(name=f"tf-{name}", tags=tags, default=name in QUICK)(cases)
+
+
+for environment in NAMES:
+    add_matrix_session(environment)
+
+
+@nox.session(tags=["matrix", "quick"])
+def summary(session: nox.Session) -> None:
+    """Print the report of the cases that were just run."""
+    report = ["gradwatch", "report", "--results", str(RESULTS)]
+    run(session, *report, "--output", "build/report.md")
+    run(session, *report, "--grid")
+
+
+@nox.session(default=False)
+def tests(session: nox.Session) -> None:
+    """Test gradwatch itself, against real TensorFlow."""
+    run(session, "pytest", "-n", "auto", "--dist", "loadgroup", *session.posargs)
+
+
+@nox.session(default=False)
+def lint(session: nox.Session) -> None:
+    """Check the style of all code."""
+    run(session, "ruff", "check", ".")
+    run(session, "ruff", "format", "--check", ".")
+
+
+@nox.session(default=False)
+def typecheck(session: nox.Session) -> None:
+    """Check the types of the source."""
+    run(session, "mypy")
+
+
+@nox.session(default=False)
+def report(session: nox.Session) -> None:
+    """Write reports/README.md from the baseline."""
+    run(session, "gradwatch", "report", *session.posargs)
+
+
+@nox.session(default=False)
+def bench(session: nox.Session) -> None:
+    """Time the default isolation against fresh interpreters and against none."""
+    run(session, "python", "benchmarks/speed.py", *session.posargs)
+
+
+@nox.session(name="bench-why", default=False)
+def bench_why(session: nox.Session) -> None:
+    """Score `gradwatch why` on the catalogue."""
+    run(session, "python", "benchmarks/why.py", *session.posargs)
