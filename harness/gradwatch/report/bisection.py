@@ -1,0 +1,45 @@
+"""A bisection's result as Markdown that can be pasted into an upstream issue."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+
+from gradwatch.packages import LABELS, library_name
+from gradwatch.report.text import markdown_code, markdown_text, shorten
+from gradwatch.upstream.hunt import Transition
+
+
+def issue_text(
+    subject: str,
+    rerun: Sequence[str],
+    transitions: Sequence[Transition],
+    skipped: Mapping[str, str],
+) -> Iterator[str]:
+    """`rerun` is the command that observes the subject, without its choice of environment."""
+    for transition in transitions:
+        name, before, after = transition.package, transition.before, transition.after
+        held = f", with the rest of TensorFlow {transition.held} held" if transition.held else ""
+        yield f"### {markdown_code(subject)} changes between {name} {before} and {after}{held}\n"
+        yield f"| {name} | Outcome | Beside it |\n|---|---|---|"
+        yield _row(name, before, transition.before_outcome, transition.before_packages)
+        yield _row(name, after, transition.after_outcome, transition.after_packages)
+        if transition.skipped:
+            yield f"\nCould not be tried in between: {', '.join(transition.skipped)}."
+        yield "\nTo see both outcomes, on Linux x86-64:\n"
+        for version in (before, after):
+            moved = (
+                ["--tf", transition.held, "--with", f"{name}=={version}"] if transition.held else []
+            )
+            yield "    " + shlex.join([*rerun[:3], *(moved or ["--tf", version]), *rerun[3:]])
+        yield ""
+    if not transitions:
+        yield f"No change found for {markdown_code(subject)}.\n"
+    if skipped:
+        yield "Skipped:\n"
+        for label, reason in skipped.items():
+            yield f"- {markdown_text(label)}: {markdown_code(shorten(reason, 200))}"
+
+
+def _row(name: str, version: str, outcome: str, packages: Mapping[str, str]) -> str:
+    others = [n for n in LABELS if n in packages and n != library_name(name)]
+    beside = ", ".join(f"{LABELS[other]} {packages[other]}" for other in others)
+    return f"| {version} | {markdown_code(shorten(outcome, 300))} | {beside} |"

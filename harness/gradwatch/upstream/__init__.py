@@ -1,0 +1,1 @@
+"""Published releases, environments outside the matrix, bisection and tracking."""

@@ -1,0 +1,146 @@
+"""Environments outside the matrix, worked out from the index and the nearest matrix entry."""
+
+import datetime
+from collections.abc import Callable, Sequence
+
+import msgspec
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from gradwatch.envs.environment import Locked
+from gradwatch.envs.home import Say, cache_folder
+from gradwatch.envs.locks import pins, resolve
+from gradwatch.envs.matrix import Matrix, Pinned
+from gradwatch.errors import UnusableBuildError, UsageError
+from gradwatch.files import digest, write_atomically
+from gradwatch.packages import library_name, library_of
+from gradwatch.upstream import index
+from gradwatch.upstream.index import Release
+
+# Long enough for Keras and TFP to publish the releases that go with a TensorFlow.
+_SETTLING_TIME = datetime.timedelta(days=30)
+
+
+def outside_matrix(choice: Version | str, matrix: Matrix, say: Say) -> Locked:
+    """An exact version, or the newest nightly for any other `choice`."""
+    if isinstance(choice, Version):
+        version, name = choice, str(choice)
+    else:
+        if not index.nightlies():
+            raise UsageError("The index has no tf-nightly for Linux x86-64. Check your index.")
+        version, name = max(index.nightlies()), "nightly"
+    neighbour = matrix.nearest(version)
+
+    def derive() -> Locked:
+        releases = index.nightlies() if version.is_devrelease else index.tensorflow_releases()
+        entry = entry_for(name, index.exactly(releases, version, "TensorFlow"), neighbour)
+        return Locked(entry, resolve(entry, say))
+
+    return _remembered(derive, name, str(version), repr(neighbour))
+
+
+def entry_for(name: str, release: Release, neighbour: Pinned) -> Pinned:
+    is_nightly = release.version.is_devrelease
+    same_series = not is_nightly and neighbour.tensorflow.release[:2] == release.version.release[:2]
+    date = release.uploaded + (datetime.timedelta(days=1) if is_nightly else _SETTLING_TIME)
+    packages = [release.pin]
+    for requirement in map(Requirement, neighbour.packages):
+        library = library_name(requirement.name)
+        # From 2.5 on, TensorFlow chooses its own Keras.
+        if library == "tensorflow" or (library == "keras" and release.version.release >= (2, 5)):
+            continue
+        version = neighbour.version_of(library)
+        companion = index.published(requirement.name).get(version) if version else None
+        if same_series and companion is not None:
+            packages.append(companion.pin)
+            date = max(date, companion.uploaded)
+        elif is_nightly and library == "tf-keras":
+            packages.append("tf-keras-nightly")
+        else:
+            packages.append(requirement.name)
+    date = min(date, datetime.date.today())
+    return Pinned(name, _python_for(release, neighbour), date, tuple(packages))
+
+
+def overridden(base: Locked, requirements: Sequence[str], say: Say) -> Locked:
+    """`base` with these packages moved or added, and all others held where they can be."""
+    parsed = [_parse(text) for text in requirements]
+
+    def derive() -> Locked:
+        releases = [_best_release(requirement, base.entry) for requirement in parsed]
+        moved = {library_name(release.distribution) for release in releases}
+        kept = [text for text in base.entry.packages if library_of(text) not in moved]
+        forced = [release.pin for release in releases]
+        entry = Pinned(
+            name="+".join([base.name, *forced]),
+            python=base.entry.python,
+            date=max(base.entry.date, *(release.uploaded for release in releases)),
+            packages=(*kept, *forced),
+        )
+        # The other distributions of a moved library would overwrite its files.
+        rivals = {n for n in pins(base.lock) if library_name(n) in moved}
+        rivals -= {canonicalize_name(release.distribution) for release in releases}
+        forced += [f"{name}; sys_platform == 'never'" for name in sorted(rivals)]
+        if "tensorflow" in moved:
+            forced += kept
+        return Locked(entry, resolve(entry, say, forced=forced, holding=base.lock))
+
+    is_exact = all([pin.operator for pin in r.specifier] == ["=="] for r in parsed)
+    today = "" if is_exact else str(datetime.date.today())
+    return _remembered(derive, base.name, base.fingerprint, today, *map(str, parsed))
+
+
+def releases_of(name: str) -> dict[Version, Release]:
+    is_tensorflow = canonicalize_name(name) == "tensorflow"
+    return index.tensorflow_releases() if is_tensorflow else index.published(name)
+
+
+def _parse(text: str) -> Requirement:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        raise UsageError(f"'{text}' is no requirement. Write it like keras==2.2.5.") from None
+    if requirement.url or requirement.extras:
+        raise UsageError(f"'{text}' has a URL or extras. Name each package: keras==2.2.5.")
+    return requirement
+
+
+def _best_release(requirement: Requirement, base: Pinned) -> Release:
+    releases = releases_of(requirement.name)
+    matching = [releases[version] for version in requirement.specifier.filter(releases)]
+    if not matching:
+        bound = next((pin.version.removesuffix(".*") for pin in requirement.specifier), "0")
+        raise UsageError(
+            f"No installable release matches {requirement}. "
+            f"{index.nearest(releases, Version(bound))}"
+        )
+    usable = [release for release in matching if _minor(base.python) in release.pythons]
+    if not usable:
+        raise UnusableBuildError(
+            f"{requirement} has no build for Python {base.python}, which {base.name} uses. "
+            "Choose another version or another --tf."
+        )
+    of_its_time = [release for release in usable if release.uploaded <= base.date]
+    return (of_its_time or usable)[-1]
+
+
+def _python_for(release: Release, neighbour: Pinned) -> str:
+    preferred = _minor(neighbour.python)
+    minor = min(release.pythons, key=lambda minor: abs(minor - preferred))
+    return neighbour.python if minor == preferred else f"3.{minor}"
+
+
+def _minor(python: str) -> int:
+    return int(python.split(".")[1])
+
+
+def _remembered(derive: Callable[[], Locked], *key: str) -> Locked:
+    """The same request gets the same lock again, and then needs no network."""
+    path = cache_folder("locks") / f"{digest(*key)}.json"
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Locked)
+    except (OSError, msgspec.DecodeError):
+        environment = derive()
+        write_atomically(path, msgspec.json.encode(environment))
+        return environment

@@ -1,0 +1,118 @@
+"""What the package index has published, for Linux x86-64."""
+
+import bisect
+import datetime
+import functools
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pypi_simple
+import requests
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from gradwatch.envs.index_config import configured_index, without_credentials
+from gradwatch.errors import HarnessError, UsageError
+
+# The probe runs on Python 3.6 and newer.
+_PYTHON_MINORS = range(6, 30)
+_PLATFORM = re.compile(r"any|(many)?linux\w*_x86_64")
+
+
+@dataclass(frozen=True)
+class Release:
+    distribution: str
+    version: Version
+    uploaded: datetime.date
+    # The x of each Python 3.x that it has a wheel for, or, for pure Python, admits.
+    pythons: frozenset[int]
+
+    @property
+    def pin(self) -> str:
+        return f"{self.distribution}=={self.version}"
+
+
+@functools.cache
+def published(distribution: str, timeout: float = 60) -> dict[Version, Release]:
+    """Oldest first, without what is yanked or cannot be installed here."""
+    found: dict[Version, Release] = {}
+    for file in _files(distribution, timeout):
+        try:
+            version, pythons = Version(file.version or ""), _pythons(file)
+        except (InvalidVersion, InvalidWheelFilename, InvalidSpecifier):
+            continue
+        if file.is_yanked or not pythons:
+            continue
+        # An index without upload times cannot be seen as of a date, and uv will say so.
+        uploaded = file.upload_time.date() if file.upload_time else datetime.date.today()
+        if other := found.get(version):
+            uploaded, pythons = max(uploaded, other.uploaded), pythons | other.pythons
+        found[version] = Release(distribution, version, uploaded, pythons)
+    return dict(sorted(found.items()))
+
+
+def tensorflow_releases(timeout: float = 60) -> dict[Version, Release]:
+    """The CPU build wherever it is a package of its own, which it is from 2.1."""
+    small = published("tensorflow-cpu", timeout)
+    merged = published("tensorflow", timeout) | {v: small[v] for v in small if v.release >= (2, 1)}
+    return dict(sorted(merged.items()))
+
+
+def nightlies() -> dict[Version, Release]:
+    return published("tf-nightly")
+
+
+def exactly(releases: dict[Version, Release], version: Version, name: str) -> Release:
+    if version not in releases:
+        raise UsageError(
+            f"{name} {version} does not exist, is yanked, or has no wheel for Linux x86-64 and "
+            f"Python 3.6 or newer. {nearest(releases, version)}"
+        )
+    return releases[version]
+
+
+def nearest(versions: Iterable[Version], wanted: Version) -> str:
+    ordered = sorted(v for v in versions if wanted.is_prerelease or not v.is_prerelease)
+    at = bisect.bisect(ordered, wanted)
+    around = ", ".join(map(str, ordered[max(at - 2, 0) : at + 2]))
+    return f"The nearest are {around}." if around else "Check the name and your index."
+
+
+def _files(distribution: str, timeout: float) -> list[pypi_simple.DistributionPackage]:
+    endpoint = configured_index() or pypi_simple.PYPI_SIMPLE_ENDPOINT
+    try:
+        with pypi_simple.PyPISimple(endpoint) as client:
+            return client.get_project_page(distribution, timeout=timeout).packages
+    except pypi_simple.NoSuchProjectError:
+        return []
+    except (requests.RequestException, ValueError) as error:
+        raise HarnessError(
+            f"The package index at {without_credentials(endpoint)} did not list {distribution} "
+            f"({type(error).__name__}). Check the network and your index settings."
+        ) from None
+
+
+def _pythons(file: pypi_simple.DistributionPackage) -> frozenset[int]:
+    admitted = _admitted(file.requires_python or "")
+    if file.package_type != "wheel":
+        is_tensorflow = re.fullmatch(r"tensorflow(.cpu)?|tf.nightly", file.project or "")
+        return frozenset() if is_tensorflow else admitted
+    pythons: set[int] = set()
+    for tag in parse_wheel_filename(file.filename)[3]:
+        built_for = re.fullmatch(r"cp3(\d+)", tag.interpreter)
+        if not _PLATFORM.fullmatch(tag.platform):
+            continue
+        if built_for:
+            minor = int(built_for[1])
+            pythons.update(range(minor, _PYTHON_MINORS.stop) if tag.abi == "abi3" else [minor])
+        elif tag.interpreter.startswith("py3"):
+            pythons.update(_PYTHON_MINORS)
+    return admitted & pythons
+
+
+@functools.cache
+def _admitted(requires_python: str) -> frozenset[int]:
+    specifier = SpecifierSet(requires_python)
+    return frozenset(minor for minor in _PYTHON_MINORS if f"3.{minor}.99" in specifier)
