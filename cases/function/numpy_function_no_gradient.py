@@ -1,0 +1,59 @@
+# /// script
+# # tf.numpy_function does not exist before 1.14.
+# dependencies = ["tensorflow>=1.14"]
+#
+# [tool.gradwatch]
+# kind = "pitfall"
+# upstream = [
+#     "https://github.com/tensorflow/tensorflow/issues/47288",
+#     "https://github.com/tensorflow/tensorflow/issues/35713",
+# ]
+# symptoms = ["none"]
+# ///
+"""No gradient flows through `tf.numpy_function`.
+
+The wrapper lets a graph call Python code on arrays, but TensorFlow cannot see
+what that code does and treats the call as not differentiable. Everything
+before it is cut off from the loss.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+
+def repro():
+    w = tf.Variable([0.0, 1.0])
+    with tf.GradientTape() as tape:
+        wave = tf.numpy_function(np.sin, [2.0 * w], tf.float32)
+        loss = tf.reduce_sum(wave)
+    return {"w": tape.gradient(loss, w)}
+
+
+def fix():
+    """Wrap the call in `tf.custom_gradient`, and supply the derivative yourself."""
+
+    @tf.custom_gradient
+    def sine(x):
+        return tf.numpy_function(np.sin, [x], tf.float32), lambda upstream: upstream * tf.cos(x)
+
+    w = tf.Variable([0.0, 1.0])
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(sine(2.0 * w))
+    return {"w": tape.gradient(loss, w)}
+
+
+def fix_py_function():
+    """Use `tf.py_function`, with only TensorFlow ops in the Python code."""
+    w = tf.Variable([0.0, 1.0])
+    with tf.GradientTape() as tape:
+        wave = tf.py_function(tf.sin, [2.0 * w], tf.float32)
+        loss = tf.reduce_sum(wave)
+    return {"w": tape.gradient(loss, w)}
+
+
+def expected():
+    return {"w": 2 * np.cos([0.0, 2.0])}
+
+
+if __name__ == "__main__":
+    print(repro())

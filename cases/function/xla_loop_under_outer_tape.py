@@ -1,0 +1,52 @@
+# /// script
+# # tf.function has no experimental_compile before 1.15, nor in 2.0.
+# dependencies = ["tensorflow>=1.15,!=2.0.*"]
+#
+# [tool.gradwatch]
+# kind = "unimplemented"
+# upstream = [
+#     "https://github.com/tensorflow/tensorflow/issues/39060",
+#     "https://github.com/tensorflow/tensorflow/issues/39162",
+#     "https://github.com/tensorflow/tensorflow/issues/108080",
+# ]
+# symptoms = ["raises UnimplementedError: TensorList crossing the XLA/TF boundary", "crash"]
+# ///
+"""A loop compiled with XLA cannot be differentiated by a tape outside it.
+
+For an outer tape, the compiled function has to return the values of every
+iteration for the backward pass. They are kept in tensor lists, which cannot
+leave an XLA computation: the call raises, or the process dies of a segmentation
+fault. Recurrent layers contain such a loop.
+"""
+
+import tensorflow as tf
+
+
+def squares(x):
+    return tf.map_fn(lambda value: value * value, x)
+
+
+def gradient(function, x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        loss = tf.reduce_sum(function(x))
+    return tape.gradient(loss, x)
+
+
+def repro():
+    compiled = tf.function(squares, experimental_compile=True)  # jit_compile, in its older spelling
+    return {"x": gradient(compiled, tf.constant([1.0, 2.0]))}
+
+
+def fix():
+    """Compile the whole step, with the tape inside it."""
+    compiled = tf.function(gradient, experimental_compile=True)
+    return {"x": compiled(squares, tf.constant([1.0, 2.0]))}
+
+
+def expected():
+    return {"x": [2.0, 4.0]}
+
+
+if __name__ == "__main__":
+    print(repro())
