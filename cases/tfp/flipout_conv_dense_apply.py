@@ -1,0 +1,67 @@
+# /// script
+# # Earlier TFP fails sooner, which is tfp/flipout_gradients_missing.
+# dependencies = ["tensorflow", "tensorflow-probability>=0.8"]
+#
+# [tool.gradwatch]
+# kind = "bug"
+# upstream = ["https://github.com/tensorflow/probability/issues/621"]
+# symptoms = ["raises TypeError: Can not convert a NoneType into a Tensor or Operation"]
+# ///
+"""apply_gradients fails on a model with Convolution1DFlipout and DenseFlipout.
+
+The convolution adds its KL loss on its first call only. When the input shape is known, that is the
+symbolic call that builds the model, so `model.losses` keeps a graph tensor. No gradient is `None`,
+but those that pass through the scaled sum of losses, the dense layer's, turn symbolic. The
+optimizer fails when it groups their updates with the eager ones.
+"""
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+try:
+    import tf_keras as keras  # TFP's layers are Keras 2 layers.
+except ImportError:
+    keras = tf.keras
+
+
+def train_step(convolution, dense, extra_loss=lambda: 0.0):
+    embedding = keras.layers.Embedding(4, 2, input_length=3)
+    model = keras.Sequential([embedding, convolution, keras.layers.GlobalMaxPooling1D(), dense])
+    before = model.get_weights()
+    with tf.GradientTape() as tape:
+        labels = tfp.distributions.Bernoulli(logits=model(tf.constant([[1, 2, 3]])))
+        kl_per_example = (sum(model.losses) + extra_loss()) / 100
+        loss = kl_per_example - tf.reduce_mean(labels.log_prob([[1]]))
+    gradients = tape.gradient(loss, model.trainable_variables)
+    keras.optimizers.Adam().apply_gradients(zip(gradients, model.trainable_variables))
+    moved = [np.any(weight != before[i]) for i, weight in enumerate(model.get_weights())]
+    return {"loss": loss, "every_weight_moved": all(moved)}
+
+
+def repro():
+    return train_step(tfp.layers.Convolution1DFlipout(2, 2), tfp.layers.DenseFlipout(1))
+
+
+def fix():
+    """Pass `kernel_divergence_fn=None` to the convolution, and add its KL term inside the tape."""
+    convolution = tfp.layers.Convolution1DFlipout(2, 2, kernel_divergence_fn=None)
+
+    def kl():
+        return convolution.kernel_posterior.kl_divergence(convolution.kernel_prior)
+
+    return train_step(convolution, tfp.layers.DenseFlipout(1), kl)
+
+
+def nonfix_convolution_alone():
+    """Replace `DenseFlipout` with `Dense`. The convolution's KL term is still symbolic."""
+    return train_step(tfp.layers.Convolution1DFlipout(2, 2), keras.layers.Dense(1))
+
+
+def control_dense_flipout():
+    """`DenseFlipout` is innocent: after a plain convolution it trains."""
+    return train_step(keras.layers.Conv1D(2, 2), tfp.layers.DenseFlipout(1))
+
+
+if __name__ == "__main__":
+    print(repro())
