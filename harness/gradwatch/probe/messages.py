@@ -11,7 +11,7 @@ _TRACEBACK_HEADING = re.compile(
 _UNSTABLE_PARTS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"\x1b\[[0-9;]*m", ""),
+        (r"(\x1b|\\x1b)\[[0-9;]*m", ""),
         (r"\b0x[0-9a-fA-F]{6,}", "0x..."),
         (r"__autograph_generated_file\w+|\btmp(?=\w*[0-9_])\w{8}\b|\btmp\w{8}(?=/|\.py)", "tmp"),
         (r'File "[^"]*/', 'File "'),

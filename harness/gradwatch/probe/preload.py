@@ -8,6 +8,7 @@ import gc
 import importlib
 import inspect
 import sys
+from collections import abc
 from typing import Any, Dict, List
 
 _imported: List[str] = []
@@ -21,7 +22,7 @@ def prepare_for_forking(request: Dict[str, Any]) -> bool:
         gc.disable()
         variant.import_libraries(request)
         _imported[:] = request["modules"]
-        for step in (_import_lazy_modules, _fill_registries, _load_autograph):
+        for step in (_import_lazy_modules, _fill_registries, _fill_type_caches, _load_autograph):
             # Each step only saves time, and not every release has what it touches.
             with contextlib.suppress(Exception):
                 step()
@@ -48,13 +49,25 @@ def _fill_registries() -> None:
     """The C++ registry of kernels is built on first use. Even an empty graph starts a thread."""
     kernels = importlib.import_module("tensorflow.python.framework.kernels")
     kernels.get_registered_kernels_for_op("Identity")
+    # The first look-up that fails copies the whole op registry, and every first op causes one.
+    importlib.import_module("tensorflow.python.framework.op_def_registry").get("NoSuchOp")
+
+
+def _fill_type_caches() -> None:
+    """An abstract class's first isinstance check walks all its subclasses, copying their pages."""
+    ops = importlib.import_module("tensorflow.python.framework.ops")
+    variables = importlib.import_module("tensorflow.python.ops.resource_variable_ops")
+    numpy = importlib.import_module("numpy")
+    usual = (ops.EagerTensor, ops.Tensor, variables.ResourceVariable, numpy.ndarray, type(None))
+    for abstract in (abc.Mapping, abc.Sequence, abc.Iterable, abc.MutableMapping, abc.MappingView):
+        for kind in (*usual, bool, int, float, str, list, tuple, dict):
+            issubclass(kind, abstract)
 
 
 def _load_autograph() -> None:
     import tensorflow as tf
 
     def sample(values: Any) -> Any:
-        with contextlib.suppress():
-            return abs(values) if values else None
+        return abs(values) if values else None
 
     tf.autograph.to_graph(sample)

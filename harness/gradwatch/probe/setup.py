@@ -1,6 +1,6 @@
 """Put TensorFlow in the state in which every variant starts.
 
-`gradwatch show --script` prints this file's functions, so they import what they need themselves.
+`gradwatch show --script` prints from this file, so each function has its own imports.
 """
 
 
@@ -24,6 +24,6 @@ def seed_generators() -> None:
     random.seed(0)
     np.random.seed(0)
     (getattr(tf, "set_random_seed", None) or tf.random.set_seed)(0)
-    for name in ("keras", "tf_keras"):
-        utilities = getattr(sys.modules.get(name), "utils", None)
-        getattr(utilities, "set_random_seed", random.seed)(0)
+    # tf-keras draws its seeds from `random`. Its own seeding breaks layers on Python 3.12.
+    utilities = getattr(sys.modules.get("keras"), "utils", None)
+    getattr(utilities, "set_random_seed", random.seed)(0)

@@ -27,6 +27,8 @@ _FOR_MEASURING = {
     "TF_NUM_INTRAOP_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    # Tidying its free lists makes a forked child's allocator copy pages all over the heap.
+    "GLIBC_TUNABLES": "glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1",
 }
 
 

@@ -1,0 +1,121 @@
+"""Time the whole catalogue three ways at one parallelism, and compare fork with spawn."""
+
+import argparse
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+
+from gradwatch.catalog.case import Case
+from gradwatch.catalog.selection import select_cases
+from gradwatch.envs.environment import Locked
+from gradwatch.envs.selection import locked_environments
+from gradwatch.project import find_project
+from gradwatch.results.records import Document, Signature
+from gradwatch.runner.options import Options, default_jobs
+from gradwatch.runner.probe_process import PROBE_FOLDER, probe_variables
+from gradwatch.runner.target import Target
+from gradwatch.runner.worker import probe_order, variant_request
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def timed_run(environment: Locked, jobs: int, *options: str) -> tuple[float, Document]:
+    """The command as a user runs it, start-up included."""
+    command = [sys.executable, "-m", "gradwatch", "run", "--json", f"--tf={environment.name}"]
+    start = time.perf_counter()
+    done = subprocess.run([*command, f"-j{jobs}", *options], stdout=subprocess.PIPE)
+    seconds = time.perf_counter() - start
+    if done.returncode > 1:
+        sys.exit(f"The run on {environment.name} failed; see above.")
+    return seconds, msgspec.json.decode(done.stdout, type=list[Document])[0]
+
+
+def signatures(document: Document) -> dict[tuple[str, str], Signature]:
+    return {
+        (case_id, name): variant.signature
+        for case_id, result in document.cases.items()
+        for name, variant in result.variants.items()
+        if variant.outcome != "unsupported"
+    }
+
+
+def timed_floor(target: Target, cases: list[Case], ran: Document, jobs: int) -> tuple[float, int]:
+    """The seconds, and how many outcomes differ for want of isolation."""
+    isolated = signatures(ran)
+    pending = deque(case for case in sorted(cases, key=probe_order) if ran.cases[case.id].variants)
+
+    def work(scratch: Path) -> int:
+        differing = 0
+        with (
+            subprocess.Popen(
+                [target.environment.python, PROBE_FOLDER / "start.py", "floor"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                text=True,
+                env=probe_variables(
+                    target.environment, Path(__file__).parent, scratch, measuring=True
+                ),
+            ) as process,
+            contextlib.suppress(IndexError),
+        ):
+            while case := pending.popleft():
+                for name in (v.name for v in case.variants if (case.id, v.name) in isolated):
+                    request = variant_request(target, case, name, fork=False)
+                    print(json.dumps(request), file=process.stdin, flush=True)
+                    outcome = process.stdout.readline().strip()
+                    if not outcome:
+                        sys.exit(f"{case.id} killed the unisolated process.")
+                    differing += outcome != isolated[case.id, name].outcome
+        return differing
+
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as pool:
+        start = time.perf_counter()
+        differing = sum(pool.map(work, [Path(scratch)] * jobs))
+        return time.perf_counter() - start, differing
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tf", default="latest,2.15")
+    parser.add_argument("-j", "--jobs", type=int, default=default_jobs())
+    parser.add_argument("--skip", choices=["fresh", "floor"], help="leave out one of the ways")
+    arguments = parser.parse_args()
+    project, jobs = find_project(), arguments.jobs
+    cases = select_cases(project.cases)
+    for environment in locked_environments(project, arguments.tf, [], say):
+        with contextlib.closing(Target(environment, Options(), say)) as target:
+            target.open()
+            default, forked = timed_run(environment, jobs, "--no-cache")
+            variants = signatures(forked)
+            cached, _ = timed_run(environment, jobs)
+            print(f"TensorFlow {environment.name}, {len(variants)} variants, {jobs} at a time")
+            print(f"  default             {default:7.1f} s")
+            print(f"  nothing changed     {cached:7.2f} s  {cached / default:.1%} of the default")
+            if arguments.skip != "floor":
+                floor, differing = timed_floor(target, cases, forked, jobs)
+                overhead = (default - floor) * jobs / len(variants)
+                print(f"  no isolation        {floor:7.1f} s  default takes {default / floor:.2f}x")
+                print(
+                    f"    isolation costs {overhead:.3f} s a variant; {differing} outcomes differ"
+                )
+            if arguments.skip != "fresh":
+                fresh, spawned = timed_run(environment, jobs, "--no-cache", "--isolation=spawn")
+                others = signatures(spawned)
+                disagreeing = [key for key in variants if variants[key] != others.get(key)]
+                print(f"  fresh interpreters  {fresh:7.1f} s  {fresh / default:.1f}x the default")
+                print(f"    fork and spawn disagree on {len(disagreeing)} variants", *disagreeing)
+
+
+if __name__ == "__main__":
+    main()
