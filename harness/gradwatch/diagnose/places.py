@@ -64,7 +64,7 @@ def is_library_arithmetic() -> bool:
 def name_of(source: Any, position: int) -> str:
     """The name in the user's code if there is one, and else the one that Keras gave."""
     for frame in frames():
-        if is_user_file(frame.f_code.co_filename):
+        if source is not None and is_user_file(frame.f_code.co_filename):
             for name, value in [*frame.f_locals.items(), *frame.f_globals.items()]:
                 if value is source and not name.startswith("_"):
                     return str(name)

@@ -24,6 +24,7 @@ class Recorder:
         self._limit, self._on_news, self._on_limit = steps, on_news, on_limit
         self._statuses: Dict[Call, List[str]] = {}
         self._evaluations: Dict[Any, int] = Counter()
+        self._frozen: Dict[Call, List[int]] = {}
         self._is_applying = False
         self._guard = threading.RLock()
         self._patches = Patches()
@@ -45,6 +46,7 @@ class Recorder:
                 "index": index,
                 "name": names[index],
                 "status": status,
+                "is_frozen": index in self._frozen[api, place, names],
             }
             for (api, place, names), statuses in self._statuses.items()
             for index, status in enumerate(statuses)
@@ -101,8 +103,13 @@ class Recorder:
 
     def _see(self, api: str, gradients: List[Any], sources: List[Any]) -> List[Any]:
         """Returns the gradients; in a graph, as copies that report their values when it runs."""
+        if len(sources) != len(gradients):
+            sources = [None] * len(gradients)
         names = tuple(name_of(source, index) for index, source in enumerate(sources))
         call = (api, user_place(), names)
+        # Beside others that train, a frozen weight's None is as it should be.
+        frozen = [i for i, source in enumerate(sources) if not getattr(source, "trainable", True)]
+        self._frozen[call] = frozen if any(g is not None for g in gradients) else []
         tensors = {index: _dense_part(gradient) for index, gradient in enumerate(gradients)}
         tensors = {index: tensor for index, tensor in tensors.items() if tensor is not None}
         statuses = ["none" if gradient is None else "symbolic" for gradient in gradients]

@@ -3,13 +3,15 @@
 import importlib
 import inspect
 import sys
-from typing import Any, Callable, Iterator, List, Optional, Tuple
+from typing import Any, Callable, Iterator, List
 
 import tensorflow as tf
 
 from gradwatch.diagnose.patches import Patches
 
 Around = Callable[..., Any]
+_KERAS = ("keras.", "tf_keras.")
+_FUNCTION_MODULES = ("eager.polymorphic_function.polymorphic_function", "eager.def_function")
 
 
 def _module(*candidates: str) -> Any:
@@ -66,4 +68,99 @@ def library_classes(module_word: str, class_word: str, method: str) -> Iterator[
                     yield value
 
 
-_KERAS = ("keras.", "tf_keras.")
+def can_trace() -> bool:
+    return [int(part) for part in tf.__version__.split(".")[:2]] >= [2, 1]
+
+
+def report_eager_ops(patches: Patches, on_op: Callable[[str, Any, Any, Any], None]) -> None:
+    """`on_op(name, inputs, attrs, outputs)` is called while the op's Python stack is at hand."""
+    callbacks, core = _module("framework.op_callbacks"), _module("eager.core")
+
+    def callback(name: Any, inputs: Any, attrs: Any, outputs: Any, *_: Any, **place: Any) -> None:
+        if place.get("graph") is None and tf.executing_eagerly():
+            on_op(name.decode() if isinstance(name, bytes) else name, inputs, attrs, outputs or ())
+
+    def decline(*_: Any) -> None:
+        raise core._FallbackException
+
+    callbacks.add_op_callback(callback)
+    patches.on_undo(lambda: callbacks.remove_op_callback(callback))
+    # The C fast path reads variables without telling any callback.
+    patches.wrap(_module("pywrap_tfe", "pywrap_tensorflow"), "TFE_Py_FastPathExecute", decline)
+
+
+def wrap_backward_steps(patches: Patches, around: Around) -> None:
+    """`around(step, name, attrs, incoming, unneeded)`; `attrs` is the object the op reported."""
+    register = _module("pywrap_tfe", "pywrap_tensorflow").TFE_Py_RegisterGradientFunction
+    original = _module("eager.backprop")._gradient_function
+
+    def gradient_function(name: str, attrs: Any, *more: Any) -> Any:
+        return around(lambda: original(name, attrs, *more), name, attrs, more[3], more[4] or ())
+
+    register(gradient_function)
+    patches.on_undo(lambda: register(original))
+
+
+def wrap_custom_gradients(patches: Patches, around: Around) -> None:
+    """`around(original, name, outputs, inputs, backward, ...)`"""
+    patches.wrap(_module("eager.record", "eager.tape"), "record_operation", around)
+
+
+def wrap_tape_recording(patches: Patches, on_start: Around, on_stop: Around) -> None:
+    patches.wrap(tf.GradientTape, "_push_tape", on_start)
+    patches.wrap(tf.GradientTape, "_pop_tape", on_stop)
+
+
+def wrap_value_exports(patches: Patches, around: Around) -> None:
+    """`.numpy()`, `float()` and `__array__` all end up here. The buffer protocol does not."""
+    patches.wrap(_ops._EagerTensorBase, "_numpy", around)
+
+
+def run_functions_eagerly(patches: Patches, around_call: Around) -> None:
+    functions = _module("eager.def_function")
+    configure = getattr(tf.config, "run_functions_eagerly", None) or functions.run_functions_eagerly
+    ask = getattr(tf.config, "functions_run_eagerly", lambda: functions.RUN_FUNCTIONS_EAGERLY)
+    previous = ask()
+    configure(True)
+    patches.on_undo(lambda: configure(previous))
+    patches.wrap(_module(*_FUNCTION_MODULES).Function, "__call__", around_call)
+
+    def unconverted(original: Any, function: Any, args: Any, kwargs: Any, *a: Any, **k: Any) -> Any:
+        # Converted code has other line numbers. Graphs, as in Dataset.map, still need it.
+        if tf.executing_eagerly():
+            return function(*args, **(kwargs or {}))
+        return original(function, args, kwargs, *a, **k)
+
+    patches.wrap(_module("autograph.impl.api"), "converted_call", unconverted)
+
+
+def peek(tensor: Any) -> Any:
+    """The value, without counting as an export."""
+    return tensor._numpy_internal()
+
+
+def serial_number(tensor: Any) -> int:
+    """Grows with each tensor that is made."""
+    return int(tensor._id)
+
+
+def next_serial_number() -> int:
+    """Without making a tensor, which would fix TensorFlow's configuration."""
+    return int(_ops.uid())
+
+
+def is_declared_not_differentiable(op_name: str) -> bool:
+    try:
+        return _ops._gradient_registry.lookup(op_name) is None
+    except LookupError:
+        return False
+
+
+def watches_variables(tape: Any) -> bool:
+    return bool(tape._watch_accessed_variables)
+
+
+def public_name(function: Any) -> str:
+    """Such as `tf.concat`, or nothing."""
+    names = getattr(function, "__dict__", {}).get("_tf_api_names")
+    return "tf." + min(names, key=len) if names else ""

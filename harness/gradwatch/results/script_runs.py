@@ -1,17 +1,16 @@
 """What a plain script did on one environment."""
 
 import itertools
-import os
 from collections.abc import Hashable
 from typing import Literal
 
 import msgspec
 
+from gradwatch.diagnose.findings import Finding, few, short_path
 from gradwatch.results.records import EnvironmentInfo
 
 Ending = Literal["finished", "stopped", "raised", "exited", "timeout", "crash", "unsupported"]
 _HEALTHY_STATUSES = ("ok", "symbolic")
-_NAMES_SHOWN = 6
 
 
 class ScriptError(msgspec.Struct, frozen=True):
@@ -34,19 +33,7 @@ class SeenGradient(msgspec.Struct, frozen=True):
     index: int
     name: str
     status: str
-
-
-class Finding(msgspec.Struct, frozen=True):
-    cause: str
-    file: str | None
-    line: int | None
-    source: str
-    op: str | None
-    variables: list[str]
-    message: str
-    note: str | None = None
-    case: str | None = None
-    workaround: str | None = None
+    is_frozen: bool = False
 
 
 class ScriptRun(msgspec.Struct, frozen=True):
@@ -62,7 +49,7 @@ class ScriptRun(msgspec.Struct, frozen=True):
 
     @property
     def bad_gradients(self) -> list[SeenGradient]:
-        return [seen for seen in self.gradients if seen.status not in _HEALTHY_STATUSES]
+        return [g for g in self.gradients if g.status not in _HEALTHY_STATUSES and not g.is_frozen]
 
     @property
     def is_bad(self) -> bool:
@@ -89,12 +76,3 @@ class ScriptRun(msgspec.Struct, frozen=True):
         if len(lines) == 1 and self.ending != "unsupported":
             lines.append("no gradient was seen")
         return lines
-
-
-def few(names: list[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
-
-
-def short_path(path: str) -> str:
-    return path.removeprefix(os.getcwd() + os.sep)

@@ -1,0 +1,113 @@
+"""Follow the user's own frames: where each op came from, and what they hand to NumPy."""
+
+import os
+import sys
+from types import CodeType, FrameType
+from typing import Any, Callable, Dict, List, Optional, Set, Tuple
+
+from gradwatch.diagnose import tf_private
+from gradwatch.diagnose.dataflow import statement_at
+from gradwatch.diagnose.graph import Call, Site
+from gradwatch.diagnose.patches import Patches
+from gradwatch.diagnose.places import Place, frames, is_user_file, user_place
+
+_OUTSIDE_TENSORFLOW = ("numpy", "scipy", "sklearn", "skimage", "pandas", "cv2", "math")
+_LAYER_FILES = ("base_layer.py", "operation.py")
+_TELLING_FUNCTIONS = ("predict", "predict_on_batch", "add_weight", "add_variable", "__bool__")
+
+
+class UserCode:
+    """`np.square(tensor)` reads the tensor's memory unseen, so such calls are found by line."""
+
+    def __init__(self, patches: Patches, on_export: Callable[[Any, Site], None]) -> None:
+        self._on_export = on_export
+        self._layers: Dict[int, Optional[Place]] = {}
+        self._public_names: Dict[CodeType, str] = {}
+        self._feeding_numpy: Set[int] = set()
+        self.scales_losses = False
+        # A debugger or a coverage tool keeps its place.
+        if sys.gettrace() is None:
+            running = [frame for frame in frames() if is_user_file(frame.f_code.co_filename)]
+            for frame in running:
+                frame.f_trace = self._on_line
+            sys.settrace(self._on_call)
+            patches.on_undo(lambda: sys.settrace(None))
+
+    def site(self) -> Site:
+        stack: List[Call] = []
+        api, layers, through = "", [], []
+        for frame in frames():
+            code = frame.f_code
+            if is_user_file(code.co_filename):
+                stack.append(Call(id(frame), code, frame.f_lineno))
+            elif not stack:
+                api = self._public_name(frame) or api
+                if code.co_name == "call":
+                    layers.append(self._layers.get(id(frame.f_locals.get("self"))))
+                elif code.co_name in _TELLING_FUNCTIONS:
+                    through.append(code.co_name)
+        layer = next(filter(None, layers), None) if len(layers) > 1 else None
+        return Site(tuple(reversed(stack)), api, layer, tuple(through))
+
+    def numpy_argument_site(self, site: Site) -> Optional[Site]:
+        """Set while a line like `np.square(model(x))` is working out its argument."""
+        for depth, call in enumerate(site.stack):
+            if call.frame in self._feeding_numpy:
+                return Site(site.stack[: depth + 1])
+        return None
+
+    def _public_name(self, frame: FrameType) -> str:
+        code = frame.f_code
+        if code not in self._public_names:
+            self._public_names[code] = tf_private.public_name(frame.f_globals.get(code.co_name))
+        return self._public_names[code]
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        code = frame.f_code
+        if is_user_file(code.co_filename):
+            return self._on_line
+        if code.co_name == "__init__":
+            file = os.path.basename(code.co_filename)
+            if file in _LAYER_FILES:
+                self._layers[id(frame.f_locals.get("self"))] = user_place()
+            self.scales_losses |= file == "loss_scale_optimizer.py"
+        return None
+
+    def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self._feeding_numpy.discard(id(frame))
+        statement = statement_at(frame.f_code, frame.f_lineno) if event == "line" else None
+        for call in statement.calls if statement else ():
+            if not _is_outside_tensorflow(_look_up(frame, call.root)):
+                continue
+            for name in call.names:
+                for tensor in _tensors_in(_look_up(frame, name)):
+                    self._on_export(tensor, self.site())
+            inner = [_look_up(frame, root) for root in call.inner_roots]
+            if any(found is not None and not _is_outside_tensorflow(found) for found in inner):
+                self._feeding_numpy.add(id(frame))
+        return self._on_line
+
+
+def _look_up(frame: FrameType, name: str) -> Any:
+    if name.startswith("."):
+        return getattr(frame.f_locals.get("self"), "__dict__", {}).get(name[1:])
+    return frame.f_locals.get(name, frame.f_globals.get(name))
+
+
+def _tensors_in(held: Any) -> Tuple[Any, ...]:
+    candidates = held[:64] if type(held) in (list, tuple) else [held]
+    return tuple(item for item in candidates if isinstance(item, tf_private.EagerTensor))
+
+
+def _is_outside_tensorflow(found: Any) -> bool:
+    if isinstance(found, type(sys)):
+        home = vars(found).get("__name__")
+    elif type(found).__name__ in (
+        "function",
+        "builtin_function_or_method",
+        "_ArrayFunctionDispatcher",
+    ):
+        home = found.__module__
+    else:
+        home = "numpy" if type(found).__name__ == "ufunc" else None
+    return str(home).partition(".")[0] in _OUTSIDE_TENSORFLOW
