@@ -27,9 +27,9 @@ COMMONEST_NONE_CASES = (
     "data/targets_in_dict",
     "data/generator_yields_list",
 )
-_FILLER = frozenset(
-    "a an and any are as at be but by can do does for from get has have how i if in is it its me "
-    "my not of on or so that the this to use was what when why with tf tensorflow".split()
+_FILLER = re.compile(
+    "a|an|and|any|are|as|at|be|but|by|can|do|does|for|from|get|has|have|how|i|if|in|is|it|its|me|"
+    "my|not|of|on|or|so|that|the|this|to|use|was|what|when|why|with|tf|tensorflow"
 )
 _PHRASE_LENGTH = 3
 # Words alone match only when most of the query is there; one shared word is chance.
@@ -127,4 +127,8 @@ def _words(text: str) -> list[str]:
 
 
 def _terms(text: str) -> set[str]:
-    return {re.sub(r"(?<=\w{3})(ing|ed|e?s|e)$", "", w) for w in _words(text) if w not in _FILLER}
+    return {
+        re.sub(r"(?<=\w{3})(ing|ed|e?s|e)$", "", w)
+        for w in _words(text)
+        if not _FILLER.fullmatch(w)
+    }

@@ -37,7 +37,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class Raised(Record):
+class Raised(Record, frozen=True):
     type: str
     message: str
 
@@ -45,7 +45,7 @@ class Raised(Record):
         return f"{self.type}: {self.message}" if self.message else self.type
 
 
-class Comparison(Record):
+class Comparison(Record, frozen=True):
     """Both sides as rounded text, which can hold NaN and be cut short."""
 
     observed: str
@@ -61,7 +61,7 @@ class Signature(NamedTuple):
     symptom: str | None
 
 
-class VariantResult(Record):
+class VariantResult(Record, frozen=True):
     outcome: Outcome
     entries: dict[str, Outcome] = {}
     error: Raised | None = None
@@ -93,7 +93,7 @@ class VariantResult(Record):
         return f"{self.outcome} ({'; '.join(parts)})" if parts else self.outcome
 
 
-class CaseResult(Record):
+class CaseResult(Record, frozen=True):
     verdict: Verdict
     variants: dict[str, VariantResult]
     reason: str | None = None
@@ -115,13 +115,13 @@ class CaseResult(Record):
         return f"{self.verdict}: {self.repro.describe()}"
 
 
-class EnvironmentInfo(Record):
+class EnvironmentInfo(Record, frozen=True):
     name: str
     python: str
     packages: dict[str, str]
 
 
-class Document(Record):
+class Document(Record, frozen=True):
     format: int
     environment: EnvironmentInfo
     cases: dict[str, CaseResult]

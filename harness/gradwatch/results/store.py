@@ -19,8 +19,12 @@ class _AnyFormat(msgspec.Struct):
     format: int
 
 
+def file_stem(name: str) -> str:
+    return re.sub(r"[^\w.+=-]", "_", name)
+
+
 def results_path(folder: Path, name: str) -> Path:
-    return folder / (re.sub(r"[^\w.+=-]", "_", name) + ".json")
+    return folder / f"{file_stem(name)}.json"
 
 
 def read_document(path: Path) -> Document:
