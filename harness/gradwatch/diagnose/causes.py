@@ -12,8 +12,6 @@ from gradwatch.diagnose.places import Place
 _UPDATES = ("Add", "AddV2", "Sub")
 _SELECTIONS = ("Select", "SelectV2")
 _SELECTION_REACH = 4
-# The ops that make up a new variable's first assignment follow its handle at once.
-_CREATION_SPAN = 2
 
 
 class Cause(NamedTuple):
@@ -62,7 +60,7 @@ class Question:
             return self._missed(op)
         if step.cut == "assign":
             handle = op.inputs[0].op
-            if handle is not None and op.time - handle.time <= _CREATION_SPAN:
+            if handle is not None and handle.site.stack == op.site.stack:
                 explanation = "its value was wrapped in a new variable, which has no history"
                 return Cause("new_variable", op.site.place, explanation, op)
             explanation = "its value was assigned to a variable, and assignment has no gradient"

@@ -19,7 +19,7 @@ class MissingTargets:
 
     def notice_new_libraries(self) -> None:
         for method, around in (("fit", self._fit), ("train_step", self._train_step)):
-            for word in ("Model", "TensorFlowTrainer"):
+            for word in ("Model", "Trainer"):
                 for model in tf_private.library_classes("train", word, method):
                     self._patches.wrap(model, method, around)
 

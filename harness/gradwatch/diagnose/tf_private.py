@@ -123,7 +123,17 @@ def run_functions_eagerly(patches: Patches, around_call: Around) -> None:
     previous = ask()
     configure(True)
     patches.on_undo(lambda: configure(previous))
-    patches.wrap(_module(*_FUNCTION_MODULES).Function, "__call__", around_call)
+
+    def call(original: Any, function: Any, *arguments: Any, **options: Any) -> Any:
+        if not _needs_a_graph(function.python_function) or not ask():
+            return around_call(original, function, *arguments, **options)
+        configure(False)
+        try:
+            return around_call(original, function, *arguments, **options)
+        finally:
+            configure(True)
+
+    patches.wrap(_module(*_FUNCTION_MODULES).Function, "__call__", call)
 
     def unconverted(original: Any, function: Any, args: Any, kwargs: Any, *a: Any, **k: Any) -> Any:
         # Converted code has other line numbers. Graphs, as in Dataset.map, still need it.
@@ -132,6 +142,12 @@ def run_functions_eagerly(patches: Patches, around_call: Around) -> None:
         return original(function, args, kwargs, *a, **k)
 
     patches.wrap(_module("autograph.impl.api"), "converted_call", unconverted)
+
+
+def _needs_a_graph(function: Any) -> bool:
+    """tf.gradients and tf.hessians raise when they run eagerly."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return code is not None and not {"gradients", "hessians"}.isdisjoint(code.co_names)
 
 
 def peek(tensor: Any) -> Any:

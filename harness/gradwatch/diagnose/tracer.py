@@ -2,7 +2,7 @@
 
 import weakref
 from collections import deque
-from typing import Any, Callable, Deque, List, Optional, Sequence, Tuple
+from typing import Any, Callable, Deque, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
 import tensorflow as tf
@@ -10,7 +10,7 @@ import tensorflow as tf
 from gradwatch.diagnose import tf_private
 from gradwatch.diagnose.graph import Export, Op, Site, TapeRecord, Value
 from gradwatch.diagnose.patches import Patches
-from gradwatch.diagnose.user_code import UserCode
+from gradwatch.diagnose.user_code import BRANCHING_FUNCTIONS, UserCode
 
 _WRITES = ("AssignAddVariableOp", "AssignSubVariableOp", "ResourceStridedSliceAssign")
 _KEPT_WRITES = 64
@@ -18,7 +18,6 @@ _KEPT_EXPORTS = 2000
 # Memory stays bounded: ops forget their inputs once this many newer generations exist.
 _KEPT_GENERATIONS = 3
 _OPS_PER_GENERATION = 2000
-_MARK = "_gradwatch_value"
 
 
 class Tracer:
@@ -33,6 +32,8 @@ class Tracer:
         self._backward_of: Optional[Op] = None
         self._function_depth = 0
         self._generations: Deque[List[Op]] = deque()
+        # By each living tensor's identity. An attribute would leak on Python 3.11's builds.
+        self._values: Dict[int, Tuple[Value, Any]] = {}
         tf_private.report_eager_ops(patches, self._on_op)
         tf_private.wrap_backward_steps(patches, self._on_backward_step)
         tf_private.wrap_custom_gradients(patches, self._on_custom_gradient)
@@ -48,7 +49,8 @@ class Tracer:
         tensor = held if isinstance(held, tf_private.EagerTensor) else getattr(held, "handle", None)
         if not isinstance(tensor, tf_private.EagerTensor):
             return None
-        return getattr(tensor, _MARK, None) or self._mark(tensor, None)
+        known = self._values.get(id(tensor))
+        return known[0] if known else self._mark(tensor, None)
 
     def age(self) -> None:
         """Called between steps. What ran before the first one is never forgotten."""
@@ -64,7 +66,8 @@ class Tracer:
         is_inexact = dtype.is_floating or dtype.is_complex
         is_finite = not is_inexact or bool(np.isfinite(tf_private.peek(tensor)).all())
         value = Value(op, dtype, tf_private.serial_number(tensor), is_finite)
-        setattr(tensor, _MARK, value)
+        key, values = id(tensor), self._values
+        values[key] = (value, weakref.ref(tensor, lambda _: values.pop(key, None)))
         return value
 
     def _record(self, name: str, inputs: Sequence[Any], outputs: Sequence[Any]) -> Op:
@@ -173,9 +176,9 @@ class Tracer:
 
     def _on_export(self, original: Any, tensor: Any) -> Any:
         site = self.user_code.site()
-        if "__bool__" not in site.through:
+        if BRANCHING_FUNCTIONS.isdisjoint(site.through):
             self._note_export(tensor, site)
-        elif self._function_depth and getattr(getattr(tensor, _MARK, None), "op", None):
+        elif self._function_depth and getattr(self.value_of(tensor), "op", None):
             for tape in self._open:
                 tape.branched_in_function = True
         return original(tensor)

@@ -13,7 +13,8 @@ from gradwatch.diagnose.places import Place, frames, is_user_file, user_place
 
 _OUTSIDE_TENSORFLOW = ("numpy", "scipy", "sklearn", "skimage", "pandas", "cv2", "math")
 _LAYER_FILES = ("base_layer.py", "operation.py")
-_TELLING_FUNCTIONS = ("predict", "predict_on_batch", "add_weight", "add_variable", "__bool__")
+BRANCHING_FUNCTIONS = frozenset(("__bool__", "cond", "cond_for_tf_v2", "switch_case"))
+_TELLING_FUNCTIONS = {"predict", "predict_on_batch", "add_weight", *BRANCHING_FUNCTIONS}
 
 
 class UserCode:

@@ -1,0 +1,56 @@
+import pytest
+
+from gradwatch.envs.matrix import load_matrix
+from gradwatch.envs.selection import matrix_entries
+from gradwatch.project import SHIPPED_MATRIX
+from support import HOSTILE_TEXT, Team
+
+collect_ignore = ["inside", "samples"]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--releases",
+        default="2.2,2.15,latest",
+        help="Where the tests in tests/inside run, written as for --tf.",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "release" in metafunc.fixturenames:
+        entries = matrix_entries(metafunc.config.option.releases, load_matrix(SHIPPED_MATRIX))
+        # One worker for each release, so that its probe imports TensorFlow once.
+        releases = [
+            pytest.param(entry, id=entry.name, marks=pytest.mark.xdist_group(entry.name))
+            for entry in entries
+        ]
+        metafunc.parametrize("release", releases, scope="session")
+
+
+@pytest.fixture
+def team(tmp_path):
+    """A project of somebody else's, with a space and an accent in its path."""
+    return Team(tmp_path / "our équipe")
+
+
+@pytest.fixture(scope="session")
+def hostile(tmp_path_factory):
+    """A project whose one case, recorded on two releases, has markup in all its text."""
+    team = Team(tmp_path_factory.mktemp("hostile"))
+    code = f"""
+    {HOSTILE_TEXT!r}
+    import sys
+
+    def repro():
+        if sys.version_info >= (3, 7):
+            raise ValueError({HOSTILE_TEXT!r})
+        return True
+
+    def fix():
+        {HOSTILE_TEXT!r}
+        return True
+    """
+    links = 'upstream = ["javascript:alert(1)", "https://example.org/a)<img/src=x>"]'
+    team.case("odd/text", code, f'symptoms = ["raises ValueError"]\n{links}')
+    team("run", "--tf", "1.10,2.2", "--accept", "--junit", "junit.xml")
+    return team

@@ -1,0 +1,76 @@
+"""gradwatch.check tells lost, unused, wrong and random apart."""
+
+import numpy as np
+import tensorflow as tf
+
+import gradwatch
+
+NEEDS = "tensorflow>=2.1"
+
+
+def test_a_healthy_model_passes_and_keeps_its_values():
+    layers = tf.keras.layers
+    model = tf.keras.Sequential([layers.Dense(8, activation="relu"), layers.Dense(1)])
+    x = np.random.normal(size=(16, 4)).astype("float32")
+    model(x)
+    before = model.get_weights()
+    result = gradwatch.check(lambda: tf.reduce_mean((model(x) - 1.0) ** 2), model.trainable_weights)
+    assert result, result
+    assert len(result.statuses) == 4
+    for old, new in zip(before, model.get_weights()):
+        np.testing.assert_array_equal(old, new)
+
+
+def test_lost_unused_and_wrong_are_told_apart():
+    @tf.custom_gradient
+    def square_with_a_typo(x):
+        return x * x, lambda upstream: upstream * 2.2 * x
+
+    names = ("good", "lost", "rounded", "unused", "wrong")
+    v = {name: tf.Variable([1.2, -0.7]) for name in names}
+
+    def loss():
+        detour = tf.constant(v["lost"].numpy() ** 2)
+        flat = tf.cast(tf.cast(v["rounded"], tf.int32), tf.float32)
+        return tf.reduce_sum(v["good"] ** 2 + detour + flat + square_with_a_typo(v["wrong"] * 1))
+
+    result = gradwatch.check(loss, v)
+    wanted = {"good": "ok", "lost": "lost", "rounded": "lost", "unused": "unused", "wrong": "wrong"}
+    assert result.statuses == wanted, result
+    assert not result
+    with np.testing.assert_raises_regex(AssertionError, "the tape gives 2.64 and .* give 2.4"):
+        result.assert_ok()
+
+
+def test_a_random_loss_is_noticed():
+    w = tf.Variable(tf.ones([50]))
+    result = gradwatch.check(lambda: tf.reduce_sum(tf.nn.dropout(w * tf.range(50.0), 0.5)), [w])
+    assert result.statuses == {"w": "random"}
+
+
+def test_a_nan_gradient_fails():
+    w = tf.Variable([0.0])
+    assert gradwatch.check(lambda: tf.sqrt(w * w), w).statuses == {"w": "nan"}
+
+
+def test_a_large_embedding_is_sampled():
+    table, calls = tf.Variable(tf.random.normal([5000, 16], dtype=tf.float64)), []
+
+    def loss():
+        calls.append(1)
+        return tf.reduce_sum(tf.gather(table, [3, 3, 40]) ** 2)
+
+    assert gradwatch.check(loss, table)
+    assert len(calls) < 100
+
+
+def test_values_are_restored_when_the_loss_raises():
+    w = tf.Variable([1.0, 2.0])
+
+    def loss():
+        if w.numpy()[0] != 1.0:
+            raise KeyError("moved")
+        return tf.reduce_sum(w * w)
+
+    np.testing.assert_raises(KeyError, gradwatch.check, loss, w)
+    assert w.numpy().tolist() == [1.0, 2.0]
