@@ -1,0 +1,129 @@
+"""Faults during a run. None may become a verdict about TensorFlow."""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+import uuid
+
+import pytest
+
+from gradwatch.envs.home import home
+from support import FAST, SQUARE, closed_index, gated_case, processes_of, wait_until
+
+UNRULY = """
+import os
+import subprocess
+import sys
+
+def repro():
+    while True:
+        print("x" * 100000)
+
+def control_hungry():
+    held = []
+    while len(held) < 200:
+        held.append(b"x" * 2**24)
+    while True:
+        pass
+
+def control_daemon():
+    subprocess.Popen(["sleep", "600"], start_new_session=True)
+    return True
+
+def control_reader():
+    return sys.stdin.read() == ""
+"""
+
+
+def test_an_unruly_variant_costs_only_itself(team):
+    team.case("a_unruly", UNRULY, 'symptoms = ["crash"]')
+    team.case("b_healthy")
+    results = team.run("-j1", "--no-cache", env={"GRADWATCH_MEMORY_MIB": 800})
+    variants = results["a_unruly"]["variants"]
+    assert variants["repro"]["detail"] == "printed over 64 MiB"
+    assert variants["control_hungry"]["detail"] == "used over 800 MiB"
+    assert variants["control_daemon"]["outcome"] == variants["control_reader"]["outcome"] == "ok"
+    assert results["b_healthy"]["verdict"] == "unaffected"
+    assert not processes_of(team)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_accept_leaves_nothing_and_keeps_its_work(team, stop):
+    team.case("old")
+    team.run("--accept")
+    baseline = (team.results / f"{FAST}.json").read_bytes()
+    team.case("a_finished", f"{SQUARE}# {uuid.uuid4()}\n")
+    gate, started = gated_case(team)
+    run = team.start("run", "--tf", FAST, "-j1", "--accept")
+    wait_until(started)
+    run.send_signal(stop)
+    printed, _ = run.communicate()
+    assert run.returncode == (-stop if stop == signal.SIGKILL else 128 + stop), printed
+    assert "Traceback" not in printed
+    wait_until(lambda: not processes_of(team), seconds=20)
+    assert [path.read_bytes() for path in team.results.iterdir()] == [baseline]
+    gate.unlink()
+    assert team.run()["a_finished"]["cached"]
+
+
+def test_a_probe_that_dies_is_replaced(team):
+    gate, probes = gated_case(team)
+    run = team.start("run", "--tf", FAST, "--no-cache")
+    os.kill(wait_until(probes)[0], signal.SIGKILL)
+    wait_until(lambda: len(probes()) == 2)
+    gate.unlink()
+    assert "1 unaffected" in run.communicate()[0] and run.returncode == 0
+
+
+def test_a_probe_that_keeps_dying_is_an_error_and_is_not_recorded(team):
+    team.case("killer", "import os, time\ndef repro(): os.kill(os.getppid(), 9); time.sleep(9)")
+    done = team("run", "--tf", FAST, "--accept", status=3)
+    assert f"The probe on {FAST} died" in done.stderr
+    assert not team.results.exists()
+
+
+def test_two_accepts_at_once_both_land(team):
+    team.case("one")
+    team.case("two")
+    runs = [team.start("run", name, "--tf", FAST, "--accept") for name in ("one", "two")]
+    assert [(run.communicate(), run.returncode)[1] for run in runs] == [0, 0]
+    assert list(json.loads((team.results / f"{FAST}.json").read_text())["cases"]) == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-9], lambda data: data.replace(b"ok", b"nan")]
+)
+def test_a_corrupt_cache_entry_is_measured_again(team, damage):
+    name = uuid.uuid4().hex
+    team.case("square", SQUARE.replace('"x"', f'"{name}"'))
+    first = team.run()
+    damaged = 0
+    for entry in (home() / "caches" / "results").glob("*/[!.]*"):
+        with contextlib.suppress(FileNotFoundError):
+            if name.encode() in (data := entry.read_bytes()):
+                damaged += bool(entry.write_bytes(damage(data)))
+    assert damaged == 1
+    assert team.run() == first
+
+
+def test_a_built_environment_needs_no_network(team):
+    team.case("square")
+    team("env", "build", FAST)
+    assert team.run("--no-cache", env=closed_index())["square"]["verdict"] == "unaffected"
+
+
+@pytest.mark.parametrize("option", ["--accept", "--output=shards"])
+def test_results_of_a_newer_format_are_refused_and_kept(team, option):
+    team.case("square")
+    folder = "reports/results" if option == "--accept" else "shards"
+    newer = team.write(f"{folder}/{FAST}.json", '{"format": 2, "unheard of": true}')
+    assert "Upgrade gradwatch" in team("run", "--tf", FAST, option, status=2).stderr
+    assert newer.read_text() == '{"format": 2, "unheard of": true}'
+
+
+def test_a_python_without_tensorflow_is_an_error(team):
+    team.case("square")
+    done = team("run", "--python", sys.executable, status=3)
+    assert "TensorFlow is not installed" in done.stderr
