@@ -14,7 +14,6 @@ LOST_GRADIENT_MESSAGES = (
     "no gradients provided",
     "gradients do not exist",
     "gradients does not exist",
-    "has none for gradient",
 )
 # An editorial order, by how often each is the answer in the reports behind the catalogue.
 COMMONEST_NONE_CASES = (

@@ -1,7 +1,7 @@
 """A case across releases: its ranges and transitions, always derived from results."""
 
 import itertools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -50,7 +50,10 @@ class Transition:
 
     @property
     def label(self) -> str:
-        moved = moved_libraries(self.before.environment, self.after.environment)
+        return self.label_naming(LABELS)
+
+    def label_naming(self, libraries: Container[str]) -> str:
+        moved = moved_libraries(self.before.environment, self.after.environment, libraries)
         return f"{self.direction} in {self.after.environment.name}" + (
             f" ({', '.join(moved)})" if moved else ""
         )
@@ -73,12 +76,16 @@ def state_of(result: CaseResult) -> Hashable:
     return result.verdict, result.repro.signature if result.repro else None
 
 
-def moved_libraries(before: EnvironmentInfo, after: EnvironmentInfo) -> list[str]:
+def moved_libraries(
+    before: EnvironmentInfo, after: EnvironmentInfo, among: Container[str] = LABELS
+) -> list[str]:
     """The fix is often Keras's or TFP's, and not TensorFlow's."""
     return [
         f"{label} {before.packages.get(name, 'absent')} to {after.packages.get(name, 'absent')}"
         for name, label in LABELS.items()
-        if name != "tensorflow" and before.packages.get(name) != after.packages.get(name)
+        if name != "tensorflow"
+        and name in among
+        and before.packages.get(name) != after.packages.get(name)
     ]
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gradwatch.catalog.case import Case, Variant
+from gradwatch.packages import MODULES
 from gradwatch.report.search import COMMONEST_NONE_CASES, recorded_errors
 from gradwatch.results.history import History, split_nightly
 from gradwatch.results.records import FAILING_OUTCOMES, CaseResult, Document
@@ -39,6 +40,11 @@ class Entry:
     @property
     def is_silent(self) -> bool:
         return any(result is not None and result.is_silent for _, result in self.results)
+
+    @property
+    def libraries(self) -> list[str]:
+        """Those that the case uses, whose versions may therefore matter."""
+        return [library for library, module in MODULES.items() if module in self.case.source]
 
     @property
     def errors(self) -> list[str]:

@@ -51,6 +51,13 @@ function applyFilters() {
     : "No match. Try fewer words or filters.";
 }
 
+// On a narrow screen, the reader's own release, or else the newest, matters most.
+function scrollToRelease() {
+  const frame = table.parentElement;
+  const heading = table.querySelector(".mine") || releases.at(-1);
+  frame.scrollLeft = heading.offsetLeft + 2 * heading.offsetWidth - frame.clientWidth;
+}
+
 function readAddress() {
   const parameters = new URLSearchParams(location.search);
   for (const field of fields) {
@@ -81,7 +88,9 @@ form.addEventListener("input", () => {
   applyFilters();
   writeAddress();
 });
+form.elements.tf.addEventListener("change", scrollToRelease);
 table.addEventListener("keydown", moveFocus);
 form.hidden = false;
 readAddress();
 applyFilters();
+scrollToRelease();
