@@ -1,0 +1,100 @@
+"""Answers that come from the recorded results alone."""
+
+import os
+import pty
+import subprocess
+
+import pytest
+
+from gradwatch import __version__
+from gradwatch.catalog.selection import select_cases
+from gradwatch.report.search import COMMONEST_NONE_CASES, recorded_errors, search
+from gradwatch.results.store import read_releases
+from support import GRADWATCH, ROOT, gradwatch, gradwatch_json, with_variables
+
+TRACEBACK = """\
+2031-01-05 10:11:12.131415: I tensorflow/core/platform/cpu_feature_guard.cc:210] This binary is ...
+Traceback (most recent call last):
+  File "/srv/gan/train.py", line 88, in <module>
+    step(batch)
+  File "/srv/gan/venv/site-packages/keras/src/optimizers/optimizer.py", line 237, in f
+    raise KeyError(
+KeyError: 'The optimizer cannot recognize variable critic/conv2d_7/kernel:0. This usually means \
+you are trying to call the optimizer to update different parts of the model separately.'
+"""
+
+
+def found(*arguments, **options):
+    return [row["id"] for row in gradwatch_json("search", *arguments, **options)]
+
+
+def test_a_traceback_with_the_users_own_names_finds_its_case():
+    assert found("-", stdin=TRACEBACK)[0] == "keras/optimizer_reused_on_new_variables"
+
+
+@pytest.mark.parametrize(
+    ("words", "case_id"),
+    [("nan tf.where", "numeric/where_unselected_branch"), ("hypot", "numeric/tnp_hypot")],
+)
+def test_a_few_words_find_their_case(words, case_id):
+    assert found(words)[0] == case_id
+
+
+def test_each_recorded_error_leads_back_to_its_case():
+    cases, documents = select_cases(ROOT / "cases"), read_releases(ROOT / "reports" / "results")
+    for case in cases:
+        for error in recorded_errors(case, documents)[-1:]:
+            if "No gradients provided" not in error:
+                assert case in search(error, cases, documents)[:8], error
+
+
+def test_a_lost_gradient_leads_to_the_commonest_causes_and_to_why():
+    message = "ValueError: No gradients provided for any variable: ['mine/kernel:0']."
+    assert found(message) == list(COMMONEST_NONE_CASES)
+    assert "gradwatch why" in gradwatch("search", message).stdout
+
+
+def test_a_release_narrows_the_search():
+    assert "numeric/norm_at_zero" in found("norm nan", "--tf", "2.15")
+    assert "numeric/norm_at_zero" not in found("nan", "--tf", "2.22", "-n", 99)
+
+
+@pytest.mark.parametrize("text", ["how do I bake sourdough bread", "KeyError: 'user_id'", "?!"])
+def test_unrelated_text_is_no_match(text):
+    assert gradwatch("search", text, status=1).stdout.startswith("no match")
+
+
+def test_a_diff_puts_silent_breakage_first_with_its_workaround():
+    differences = gradwatch_json("diff", "2.15", "2.22", status=1)["differences"]
+    effects = {item["id"]: item["effect"] for item in differences}
+    assert (effects["numeric/tnp_hypot"], effects["numeric/norm_at_zero"]) == ("broke", "fixed")
+    silent = [item["silent"] for item in differences if item["effect"] == "broke"]
+    assert silent[0] and silent == sorted(silent, reverse=True)
+    assert all(item["workaround"] for item in differences)
+
+
+def test_a_diff_takes_results_files_and_writes_markdown():
+    done = gradwatch("diff", "reports/results/2.15.json", "v2.15", "--markdown")
+    assert done.stdout.startswith("## TensorFlow 2.15") and "No measured case" in done.stdout
+
+
+def test_show_has_the_ranges_and_the_fix():
+    shown = gradwatch("show", "tfp/flipout_conv_dense_apply").stdout
+    assert "fixed in 2.2 (" in shown and "TFP 0.9.0 to 0.10.0" in shown and "def fix" in shown
+
+
+@pytest.mark.parametrize(("no_color", "is_coloured"), [("", True), ("1", False)])
+def test_colour_is_for_terminals_that_want_it(no_color, is_coloured):
+    screen, terminal = pty.openpty()
+    command = [*GRADWATCH, "search", "hypot"]
+    subprocess.run(command, stdout=terminal, env=with_variables({"NO_COLOR": no_color}), check=True)
+    assert (b"\x1b[" in os.read(screen, 4096)) == is_coloured
+    assert "\x1b" not in gradwatch("search", "hypot").stdout
+
+
+def test_version_and_completion():
+    assert gradwatch("--version").stdout == f"gradwatch {__version__}\n"
+    assert "_GRADWATCH_COMPLETE" in gradwatch("completion", "bash").stdout
+    typed = {"COMP_WORDS": "gradwatch show tape/concat", "COMP_CWORD": 2}
+    offered = gradwatch(env=typed | {"_GRADWATCH_COMPLETE": "bash_complete"}).stdout
+    assert offered == "plain,tape/concat_outside_tape\n"
