@@ -131,6 +131,15 @@ def test_a_tensor_handed_straight_to_numpy():
     tape.gradient(loss, w)
 
 
+@finds("detour", case="function/numpy_function_no_gradient")
+def test_a_detour_through_numpy_function():
+    w = tf.Variable([1.0, 2.0])
+    with tf.GradientTape() as tape:
+        out = tf.numpy_function(np.cos, [w * 3.0], tf.float32)  # lost
+        loss = tf.reduce_sum(out)
+    tape.gradient(loss, w)
+
+
 @finds("detour", raises=True)
 def test_a_detour_in_a_loss_under_fit():
     def loss(truth, predicted):

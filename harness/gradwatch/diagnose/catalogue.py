@@ -15,7 +15,11 @@ MATCHING_CASES = {
     "after_tape": {"": "tape/op_after_tape"},
     "unwatched": {"": "tape/unwatched_tensor"},
     "replaced_variable": {"": "tape/variable_replaced_by_tensor"},
-    "detour": {"": "tape/numpy_detour", "predict": "tape/predict_inside_tape"},
+    "detour": {
+        "": "tape/numpy_detour",
+        "predict": "tape/predict_inside_tape",
+        "tf.numpy_function": "function/numpy_function_no_gradient",
+    },
     "no_derivative": {
         "": "keras/round_in_loss",
         "ArgMax": "keras/argmax_in_loss",

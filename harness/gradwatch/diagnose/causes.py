@@ -124,7 +124,7 @@ class Question:
         export = self._detours.carrying(value, {self._asking, *self._ancestry.ops})
         if export is not None:
             explanation = "its value left TensorFlow here, and came back as a constant"
-            details = ("predict",) if "predict" in export.site.through else ()
+            details = (*export.site.through, export.site.api)
             return Cause("detour", export.site.place, explanation, export.value.op, None, details)
         here = self._asking.site.place
         if self._record.branched_in_function:

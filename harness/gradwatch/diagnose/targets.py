@@ -16,6 +16,7 @@ class MissingTargets:
     def __init__(self, patches: Patches, on_failure: Callable[[Cause], None]) -> None:
         self._patches, self._on_failure = patches, on_failure
         self.cause: Optional[Cause] = None
+        self.saw_fit = False
 
     def notice_new_libraries(self) -> None:
         for method, around in (("fit", self._fit), ("train_step", self._train_step)):
@@ -24,6 +25,7 @@ class MissingTargets:
                     self._patches.wrap(model, method, around)
 
     def _fit(self, original: Any, model: Any, *arguments: Any, **options: Any) -> Any:
+        self.saw_fit = True
         x, y = [*arguments, *(options.get(name) for name in ("x", "y")[len(arguments) :])][:2]
         # Before 2.2 there is no train_step to look into, and some data is rejected ahead of it.
         step = getattr(type(model), "train_step", None)

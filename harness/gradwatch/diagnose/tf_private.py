@@ -27,6 +27,8 @@ def _module(*candidates: str) -> Any:
 _ops = _module("framework.ops")
 _nest = _module("util.nest")
 EagerTensor = _ops.EagerTensor
+# Run eagerly, tf.numpy_function is no op: this function hands its argument `inp` to NumPy.
+NUMPY_FUNCTION, NUMPY_FUNCTION_INPUTS = "py_func_common", "inp"
 
 
 def flatten(structure: Any) -> List[Any]:
@@ -178,5 +180,8 @@ def watches_variables(tape: Any) -> bool:
 
 def public_name(function: Any) -> str:
     """Such as `tf.concat`, or nothing."""
-    names = getattr(function, "__dict__", {}).get("_tf_api_names")
-    return "tf." + min(names, key=len) if names else ""
+    while inspect.isfunction(function):
+        if vars(function).get("_tf_api_names"):
+            return "tf." + str(min(vars(function)["_tf_api_names"], key=len))
+        function = vars(function).get("__wrapped__")
+    return ""

@@ -67,7 +67,10 @@ class UserCode:
         code = frame.f_code
         if is_user_file(code.co_filename):
             return self._on_line
-        if code.co_name == "__init__":
+        if code.co_name == tf_private.NUMPY_FUNCTION:
+            for tensor in _tensors_in(frame.f_locals.get(tf_private.NUMPY_FUNCTION_INPUTS)):
+                self._on_export(tensor, self.site())
+        elif code.co_name == "__init__":
             file = os.path.basename(code.co_filename)
             if file in _LAYER_FILES:
                 self._layers[id(frame.f_locals.get("self"))] = user_place()

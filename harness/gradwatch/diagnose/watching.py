@@ -41,6 +41,11 @@ class Watch:
         """Gradients that are bad, for a reason that tracing could not establish."""
         return [finding for finding in self._found.values() if finding.cause == CANNOT_TELL]
 
+    @property
+    def _ran_functions_eagerly(self) -> bool:
+        """Keras 2's `fit` sees that functions run eagerly, and then makes none."""
+        return self._tracer.ran_functions_eagerly or self._targets.saw_fit
+
     def __enter__(self) -> "Watch":
         if not tf_private.can_trace():
             raise RuntimeError(f"Tracing needs TensorFlow 2.1 or newer, not {tf.__version__}.")
@@ -64,7 +69,7 @@ class Watch:
     def __exit__(self, *exception: Any) -> None:
         self._patches.undo()
         if not self._quiet and self._found:
-            notice = ["(tf.function ran eagerly.)"] if self._tracer.ran_functions_eagerly else []
+            notice = ["(tf.function ran eagerly.)"] if self._ran_functions_eagerly else []
             print(*self._found.values(), *notice, sep="\n", file=sys.stderr)
 
     def notice_new_libraries(self) -> None:
@@ -74,7 +79,7 @@ class Watch:
         return {
             "findings": list(self._found.values()),
             "steps": max(self._calls.values(), default=0),
-            "ran_functions_eagerly": self._tracer.ran_functions_eagerly,
+            "ran_functions_eagerly": self._ran_functions_eagerly,
         }
 
     def _gradient(
