@@ -109,7 +109,11 @@ class CaseFile(pytest.File):
             raise self.CollectError(printable(str(error))) from None
         for environment in environments:
             name = f"{case.id}[{environment.name}]"
-            yield CaseItem.from_parent(self, name=name, case=case, environment=environment)
+            # Spelt out, or pytest 9.2 reads the brackets differently in its record for --lf.
+            nodeid = f"{self.nodeid}::{name}"
+            yield CaseItem.from_parent(
+                self, name=name, nodeid=nodeid, case=case, environment=environment
+            )
 
 
 class CaseItem(pytest.Item):
