@@ -1,0 +1,80 @@
+"""A team's own cases, matrix, baseline and package, in a folder of its own."""
+
+from gradwatch.runner.options import default_jobs
+from support import FAST, LATEST, ROOT, gradwatch
+
+OUR_PROJECT = """
+[build-system]
+requires = ["flit_core>=3.4"]
+build-backend = "flit_core.buildapi"
+
+[project]
+name = "ourlosses"
+version = "1.0"
+description = "Losses"
+dependencies = ["tensorflow", "iniconfig"]
+
+[tool.gradwatch]
+cases = "checks"
+matrix = "ci/matrix.toml"
+package = "."
+"""
+OUR_CASE = """
+import iniconfig
+import tensorflow as tf
+from ourlosses import loss
+
+def repro():
+    w = tf.Variable(3.0)
+    with tf.GradientTape() as tape:
+        value = loss(w)
+    return tape.gradient(value, w)
+
+def expected():
+    return 6.0
+"""
+
+
+def shipped_files():
+    paths = (path for name in ("cases", "harness", "reports") for path in (ROOT / name).rglob("*"))
+    return {p: p.stat().st_mtime_ns for p in paths if p.is_file() and p.suffix != ".pyc"}
+
+
+def test_a_team_tests_its_own_package_and_never_a_stale_copy(team):
+    before = shipped_files()
+    team.write("pyproject.toml", OUR_PROJECT)
+    team.write("ourlosses.py", "def loss(w): return w * w\n")
+    team.write("checks/losses/square.py", OUR_CASE)
+    team("env", "add", LATEST)
+    team("run", "--accept")
+    team("report")
+    assert "losses/square" in (team.root / "reports" / "README.md").read_text()
+    team.write("ourlosses.py", "def loss(w): return w * w * w\n")
+    (team.results / f"{LATEST}.json").unlink()
+    assert "gradient is 27, expected 6" in team("run", status=1).stdout
+    assert shipped_files() == before
+
+
+def test_ones_own_python_is_never_cached_and_has_its_own_baseline(team):
+    team.case("square")
+    python = team("env", "build", FAST).stdout.partition("ready: ")[2].strip()
+    team("run", "--python", python, "--accept")
+    (document,) = team.json("run", "--python", python)
+    assert "cached" not in document["cases"]["square"]
+    assert [path.name for path in team.results.iterdir()] == ["local.json"]
+
+
+def test_outside_a_project_nothing_is_written(tmp_path):
+    assert "needs a project" in gradwatch("run", "--accept", cwd=tmp_path, status=2).stderr
+    assert "needs a project" in gradwatch("env", "add", "2.3.4", cwd=tmp_path, status=2).stderr
+    assert gradwatch("report", cwd=tmp_path).stdout.startswith("# TensorFlow gradient")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_parallelism_keeps_within_a_containers_cores_and_memory(tmp_path):
+    (tmp_path / "cpu.max").write_text("100000 100000\n")
+    assert default_jobs(tmp_path) == 1
+    (tmp_path / "cpu.max").write_text("max 100000\n")
+    assert default_jobs(tmp_path) == default_jobs(tmp_path / "no limits")
+    (tmp_path / "memory.max").write_text(f"{2 * 2**30}\n")
+    assert default_jobs(tmp_path) == 1
