@@ -71,6 +71,12 @@ def typecheck(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def package(session: nox.Session) -> None:
+    """Build the wheel, and run the main job from it on the oldest and the newest Python."""
+    run(session, "python", ".ci/check_package.py", *session.posargs)
+
+
+@nox.session(default=False)
 def report(session: nox.Session) -> None:
     """Write reports/README.md from the baseline."""
     run(session, "gradwatch", "report", *session.posargs)

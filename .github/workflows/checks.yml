@@ -1,0 +1,87 @@
+name: Checks
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: checks-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  checks:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@v6
+      - run: .ci/run
+
+  releases:
+    runs-on: ubuntu-24.04
+    outputs:
+      names: ${{ steps.list.outputs.names }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@v6
+      - id: list
+        shell: bash
+        run: |
+          names=$(uv run gradwatch env list --json | jq -c 'map(.name)')
+          echo "names=$names" >> "$GITHUB_OUTPUT"
+
+  # Environments are built, not cached: together they are more than twice GitHub's 10 GB cache.
+  release:
+    name: TensorFlow ${{ matrix.tf }}
+    needs: releases
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        tf: ${{ fromJSON(needs.releases.outputs.names) }}
+    env:
+      RELEASE: ${{ matrix.tf }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@v6
+      - run: uv run nox -s "tf-$RELEASE"
+      - run: uv run pytest tests/test_inside.py --releases "$RELEASE"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: results-${{ matrix.tf }}
+          path: build/results
+
+  summary:
+    needs: release
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@v6
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: results-*
+          merge-multiple: true
+          path: shards
+      # Only the grid, at about 150 bytes a case: a job summary holds 1 MiB.
+      - run: |
+          {
+            echo '```'
+            uv run gradwatch report --results shards --grid
+            echo '```'
+          } >> "$GITHUB_STEP_SUMMARY"
