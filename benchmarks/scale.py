@@ -1,0 +1,61 @@
+"""Time the commands that need no TensorFlow, on the catalogue and on copies grown from it."""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gradwatch.catalog.selection import case_files
+from gradwatch.project import shipped_project
+from gradwatch.results import store
+
+COMMANDS = (
+    "--help",
+    "list",
+    "show tape/concat_outside_tape",
+    "diff 2.15 2.22",
+    "search nan in the norm",
+    "report",
+    "report --html site",
+)
+
+
+def grow(folder: Path, size: int) -> None:
+    project = shipped_project()
+    paths = case_files(project.cases)
+    ids = sorted(paths)
+    copies = {f"{ids[n % len(ids)]}{n // len(ids) or ''}": ids[n % len(ids)] for n in range(size)}
+    (folder / "pyproject.toml").write_text("[tool.gradwatch]\n")
+    for copy, original in copies.items():
+        (folder / "cases" / copy).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(paths[original], folder / "cases" / f"{copy}.py")
+    for document in store.read_folder(project.results):
+        cases = {copy: document.cases[original] for copy, original in copies.items()}
+        store.write_document(folder / "reports" / "results", replace(document, cases=cases))
+
+
+def seconds(command: str, folder: Path) -> float:
+    start = time.perf_counter()
+    program = [sys.executable, "-m", "gradwatch", *command.split()]
+    if subprocess.run(program, cwd=folder, stdout=subprocess.DEVNULL).returncode > 1:
+        sys.exit(f"gradwatch {command} failed; see above.")
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    for size in (len(case_files(shipped_project().cases)), 500, 1000):
+        with tempfile.TemporaryDirectory() as folder:
+            grow(Path(folder), size)
+            print(f"{size} cases")
+            for command in COMMANDS:
+                median = statistics.median(seconds(command, Path(folder)) for _ in range(3))
+                print(f"  {command:30} {median:6.2f} s", flush=True)
+
+
+if __name__ == "__main__":
+    main()
