@@ -54,9 +54,9 @@ def repro():
 """
 
 
-def gradwatch(*arguments, cwd=ROOT, status=0, stdin=None, env=None, prefix=()):
+def gradwatch(*arguments, cwd=ROOT, status=0, stdin=None, env=None):
     done = subprocess.run(
-        [*prefix, *GRADWATCH, *map(str, arguments)],
+        [*GRADWATCH, *map(str, arguments)],
         cwd=cwd,
         input=stdin,
         capture_output=True,

@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import os
 
 import pytest
 
@@ -119,3 +120,14 @@ def test_oversized_input_is_refused(team):
 def test_reading_a_case_does_not_run_it(team):
     path = team.write("cases/mine.py", "raise SystemExit\n" + SQUARE)
     assert dataclasses.astuple(read_case(path, "mine").variants[0])[:2] == ("repro", "repro")
+
+
+def test_output_goes_through_a_link_or_a_pipe_without_replacing_it(hostile, tmp_path):
+    link, pipe = tmp_path / "link", tmp_path / "pipe"
+    link.symlink_to("report.md")
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        for output in (link, pipe):
+            hostile("report", "--output", output)
+        assert b"odd/text" in reader.read() and pipe.is_fifo()
+    assert "odd/text" in (tmp_path / "report.md").read_text() and link.is_symlink()

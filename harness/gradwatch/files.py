@@ -58,22 +58,31 @@ def _decode(path: Path, data: bytes, encoding: str) -> str:
 
 
 def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) -> None:
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    data = content.encode() if isinstance(content, str) else content
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as stream:
-                stream.write(content.encode() if isinstance(content, str) else content)
-                if durable:
-                    stream.flush()
-                    os.fsync(stream.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        # Renaming would put a file in the place of a device, a pipe or a link.
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)
+        else:
+            _replace(Path(os.path.realpath(path)), data, durable)
     except OSError as error:
         raise HarnessError(
             f"Cannot write {path}: {error.strerror}. Free some space or choose another place."
         ) from None
+
+
+def _replace(path: Path, data: bytes, durable: bool) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as stream:
+            stream.write(data)
+            if durable:
+                stream.flush()
+                os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def digest(*parts: str) -> str:

@@ -12,7 +12,8 @@ import threading
 
 def _kill_group_when_input_closes() -> None:
     os.read(0, 1)
-    os.killpg(0, signal.SIGKILL)
+    # Named by this process's own id, so that it can never be a caller's group.
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":
