@@ -1,0 +1,98 @@
+"""Versions outside the matrix, bisection and tracking, against the real index where it can be."""
+
+import http.server
+import json
+import threading
+
+import pytest
+
+from gradwatch.envs.home import owned_folders
+from gradwatch.envs.matrix import load_matrix
+from gradwatch.project import SHIPPED_MATRIX
+from gradwatch.upstream.tracking import SUMMARY_LIMIT, within_limit
+from support import LATEST, SQUARE, closed_index, gradwatch
+
+LINUX = "cp311-cp311-manylinux_2_17_x86_64"
+# What the real index cannot be made to hold: version -> (wheel tag, is yanked).
+PUBLISHED = {
+    "2.15.1": (LINUX, False),
+    "2.15.2": (LINUX, True),
+    "2.15.3": ("cp311-cp311-win_amd64", False),
+    "2.15.4": (LINUX, False),
+    "9.0.0": (LINUX, False),
+    "9.1.0": (LINUX, True),
+    "9.2.0rc0": (LINUX, False),
+}
+
+
+class Mirror(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        files = [
+            {
+                "filename": f"tensorflow_cpu-{v}-{tag}.whl",
+                "url": "x",
+                "hashes": {},
+                "yanked": yanked,
+            }
+            for v, (tag, yanked) in PUBLISHED.items()
+        ]
+        page = {"meta": {"api-version": "1.0"}, "name": "tensorflow-cpu", "files": files}
+        self.send_response(200 if "tensorflow-cpu" in self.path else 404)
+        self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
+        self.end_headers()
+        self.wfile.write(json.dumps(page).encode())
+
+
+@pytest.fixture(scope="module")
+def mirror():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield {"UV_DEFAULT_INDEX": f"http://127.0.0.1:{server.server_port}/simple"}
+        server.shutdown()
+
+
+@pytest.mark.parametrize("version", ["2.15.2", "2.15.3"])
+def test_a_yanked_or_wheelless_version_names_the_nearest(mirror, version):
+    error = gradwatch("run", "--tf", version, status=2, env=mirror).stderr
+    assert "The nearest are 2.15.1, 2.15.4, 9.0.0." in error
+
+
+def test_env_list_mentions_a_release_that_the_matrix_lacks(mirror):
+    assert "Upstream has 9.0.0, which" in gradwatch("env", "list", env=mirror).stdout
+    assert "did not answer" in gradwatch("env", "list", env=closed_index()).stderr
+
+
+def test_a_real_bisection_finds_whose_change_it_was_and_resumes(team):
+    command = ["bisect", "tfp/flipout_conv_dense_apply", "--package", "tensorflow-probability"]
+    command += ["--tf", "2.2", "--from", "0.9.0", "--to", "0.10.0"]
+    (found,) = team.json(*command, "--no-cache")["transitions"]
+    assert (found["before"], found["after"]) == ("0.9.0", "0.10.0")
+    assert found["before_packages"]["tensorflow"] == found["after_packages"]["tensorflow"]
+    assert not [f for f in owned_folders("envs") if "probability==0.9.0" in f.name]
+    resumed = team(*command)
+    assert "installing" not in resumed.stderr
+    assert (
+        "TypeError" in resumed.stdout and "--with tensorflow-probability==0.9.0" in resumed.stdout
+    )
+
+
+def test_a_script_is_bisected_and_no_change_is_status_1(team):
+    team.write("fine.py", "import tensorflow")
+    assert "No change found" in team("bisect", "fine.py", "--tf", "1.10,2.2", status=1).stdout
+
+
+def test_tracking_records_a_release_that_the_matrix_lacks(team):
+    team.configure('matrix = "matrix.toml"')
+    team.case("square", SQUARE)
+    team("env", "add", load_matrix(SHIPPED_MATRIX).names[-2])
+    team("track", "--no-nightly", "--summary", "summary.md")
+    assert f"Recorded: {LATEST}" in (team.root / "summary.md").read_text()
+    recorded = json.loads((team.results / f"{LATEST}.json").read_text())
+    assert recorded["cases"]["square"]["verdict"] == "unaffected"
+    assert f'name = "{LATEST}"' in (team.root / "matrix.toml").read_text()
+    assert "Recorded: nothing" in team("track", "--no-nightly").stdout
+
+
+def test_a_long_summary_is_cut_to_fit_a_pull_request():
+    cut = within_limit("- é line\n" * 20000)
+    assert len(cut.encode()) <= SUMMARY_LIMIT and "- é line\n\nCut short" in cut
