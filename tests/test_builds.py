@@ -112,7 +112,7 @@ def test_a_full_disk_during_a_build_is_an_error(team):
 def test_a_full_disk_during_a_run_is_no_verdict(team):
     no_space = "import shutil, types\nshutil.disk_usage = lambda _: types.SimpleNamespace(free=0)"
     folder = team.write("full/sitecustomize.py", no_space).parent
-    real = team("env", "build", SMALL).stdout.strip()
+    real = team("env", "build", SMALL).stdout.partition("ready: ")[2].strip()
     python = program(team, "python", f'PYTHONPATH="{folder}" exec "{real}" "$@"')
     (document,) = team.json("run", "--python", python, status=3)
     assert document["cases"]["square"]["verdict"] == "error"
