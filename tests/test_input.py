@@ -89,6 +89,9 @@ def test_a_mistake_in_the_settings_or_the_matrix_gets_its_line(team):
     team.configure('matrix = "matrix.toml"')
     team.write("matrix.toml", ENTRY + ENTRY.replace("python", "pyton"))
     assert "matrix.toml:10: unknown key 'pyton'." in team("env", "list", status=2).stderr
+    for number, advice in (("2", "Upgrade it."), ('"1"', "with no quotes")):
+        team.write("matrix.toml", f"format = {number}\n{ENTRY}")
+        assert advice in team("env", "list", status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -72,8 +72,11 @@ def load_matrix(path: Path) -> Matrix:
         raise UsageError(f"There is no matrix at {path}. Start one: gradwatch env add VERSION")
     toml = TomlText(read_text(path), path)
     data = toml.parse()
-    if data.get("format", MATRIX_FORMAT) != MATRIX_FORMAT:
+    number = data.get("format", MATRIX_FORMAT)
+    if isinstance(number, int) and number > MATRIX_FORMAT:
         raise toml.error("format", f"this gradwatch reads format {MATRIX_FORMAT}. Upgrade it.")
+    if number != MATRIX_FORMAT:
+        raise toml.error("format", f"write `format = {MATRIX_FORMAT}`, with no quotes.")
     declared = toml.convert(data, _MatrixFile)
     if not declared.environment:
         raise UsageError(f"{path} lists no environment. Add one: gradwatch env add VERSION")
