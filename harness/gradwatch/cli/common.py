@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -97,4 +98,11 @@ timeout_option = click.option(
 )
 steps_option = click.option(
     "--steps", type=click.IntRange(min=1), help="Stop a script after this many training steps."
+)
+script_argument = click.argument(
+    "file", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+passed_arguments = click.argument("arguments", metavar="[-- ARGUMENTS]", nargs=-1)
+script_output_option = click.option(
+    "-v", "--verbose", is_flag=True, help="Show the end of what the script printed."
 )

@@ -19,15 +19,15 @@ from gradwatch.runner.scripts import ScriptOptions, run_script
 
 
 @click.command("try")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.argument("arguments", metavar="[-- ARGUMENTS]", nargs=-1)
+@common.script_argument
+@common.passed_arguments
 @common.tf_option("quick")
 @common.with_option
 @common.python_option
 @common.timeout_option
 @common.steps_option
 @common.ephemeral_option
-@click.option("-v", "--verbose", is_flag=True, help="Show the end of what the script printed.")
+@common.script_output_option
 @common.json_option
 def command(
     file: Path,

@@ -23,14 +23,14 @@ _DEFAULT_STEPS = 5
 
 
 @click.command("why")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.argument("arguments", metavar="[-- ARGUMENTS]", nargs=-1)
+@common.script_argument
+@common.passed_arguments
 @common.tf_option("the python on the PATH")
 @common.with_option
 @common.python_option
 @common.timeout_option
 @common.steps_option
-@click.option("-v", "--verbose", is_flag=True, help="Show the end of what the script printed.")
+@common.script_output_option
 @common.json_option
 def command(
     file: Path,
