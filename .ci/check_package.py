@@ -10,6 +10,8 @@ from uv import find_uv_bin
 from gradwatch.envs.interpreters import interpreter
 
 ROOT = Path(__file__).resolve().parents[1]
+# The main job may be served from the cache, so one family is also run afresh.
+COMMANDS = ("--version", "run tape --no-cache", "run", "search hypot", "report --html site")
 
 
 def uv(*arguments: str | Path) -> None:
@@ -30,7 +32,7 @@ def check(source: str, python: str) -> None:
         uv("venv", "--no-project", "--python", base, environment)
         uv("pip", "install", "--python", environment, source)
         before = installed_files(environment)
-        for command in ("--version", "run", "search hypot", "report --html site"):
+        for command in COMMANDS:
             program = [environment / "bin" / "gradwatch", *command.split()]
             subprocess.run(program, cwd=empty, check=True, stdout=subprocess.DEVNULL)
         assert installed_files(environment) == before, "it wrote into the installed package"
