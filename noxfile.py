@@ -88,6 +88,12 @@ def bench(session: nox.Session) -> None:
     run(session, "python", "benchmarks/speed.py", *session.posargs)
 
 
+@nox.session(name="bench-scale", default=False)
+def bench_scale(session: nox.Session) -> None:
+    """Time the commands that need no TensorFlow, with up to 1,000 cases."""
+    run(session, "python", "benchmarks/scale.py")
+
+
 @nox.session(name="bench-why", default=False)
 def bench_why(session: nox.Session) -> None:
     """Score `gradwatch why` on the catalogue."""

@@ -10,6 +10,7 @@ import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 
 import msgspec
 
@@ -85,36 +86,53 @@ def timed_floor(target: Target, cases: list[Case], ran: Document, jobs: int) -> 
         return time.perf_counter() - start, differing
 
 
+def compare(
+    environment: Locked, target: Target, cases: list[Case], arguments: argparse.Namespace
+) -> None:
+    jobs = arguments.jobs
+    defaults, repeats, floors = [], [], []
+    # In turns, so that a slow spell of the machine falls on both sides of a ratio.
+    for _ in range(arguments.rounds):
+        seconds, forked = timed_run(environment, jobs, "--no-cache")
+        defaults.append(seconds)
+        repeats.append(timed_run(environment, jobs)[0])
+        if arguments.skip != "floor":
+            seconds, differing = timed_floor(target, cases, forked, jobs)
+            floors.append(seconds)
+    variants, default = signatures(forked), median(defaults)
+    print(f"TensorFlow {environment.name}, {len(variants)} variants, {jobs} at a time")
+    row("default", defaults)
+    row("nothing changed", repeats, f"{median(repeats) / default:.1%} of the default")
+    if floors:
+        overhead = (default - median(floors)) * jobs / len(variants)
+        row("no isolation", floors, f"the default takes {default / median(floors):.2f}x")
+        print(f"    isolation costs {overhead:.3f} s a variant; {differing} outcomes differ")
+    if arguments.skip != "fresh":
+        fresh, spawned = timed_run(environment, jobs, "--no-cache", "--isolation=spawn")
+        others = signatures(spawned)
+        disagreeing = [key for key in variants if variants[key] != others.get(key)]
+        row("fresh interpreters", [fresh], f"{fresh / default:.1f}x the default")
+        print(f"    fork and spawn disagree on {len(disagreeing)} variants", *disagreeing)
+
+
+def row(way: str, times: list[float], remark: str = "") -> None:
+    spread = f"({min(times):.2f} to {max(times):.2f})" if len(times) > 1 else ""
+    print(f"  {way:18} {median(times):7.2f} s {spread:18} {remark}".rstrip(), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tf", default="latest,2.15")
     parser.add_argument("-j", "--jobs", type=int, default=default_jobs())
+    parser.add_argument("--rounds", type=int, default=5, help="for all but fresh interpreters")
     parser.add_argument("--skip", choices=["fresh", "floor"], help="leave out one of the ways")
     arguments = parser.parse_args()
-    project, jobs = find_project(), arguments.jobs
+    project = find_project()
     cases = select_cases(project.cases)
     for environment in locked_environments(project, arguments.tf, [], say):
         with contextlib.closing(Target(environment, Options(), say)) as target:
             target.open()
-            default, forked = timed_run(environment, jobs, "--no-cache")
-            variants = signatures(forked)
-            cached, _ = timed_run(environment, jobs)
-            print(f"TensorFlow {environment.name}, {len(variants)} variants, {jobs} at a time")
-            print(f"  default             {default:7.1f} s")
-            print(f"  nothing changed     {cached:7.2f} s  {cached / default:.1%} of the default")
-            if arguments.skip != "floor":
-                floor, differing = timed_floor(target, cases, forked, jobs)
-                overhead = (default - floor) * jobs / len(variants)
-                print(f"  no isolation        {floor:7.1f} s  default takes {default / floor:.2f}x")
-                print(
-                    f"    isolation costs {overhead:.3f} s a variant; {differing} outcomes differ"
-                )
-            if arguments.skip != "fresh":
-                fresh, spawned = timed_run(environment, jobs, "--no-cache", "--isolation=spawn")
-                others = signatures(spawned)
-                disagreeing = [key for key in variants if variants[key] != others.get(key)]
-                print(f"  fresh interpreters  {fresh:7.1f} s  {fresh / default:.1f}x the default")
-                print(f"    fork and spawn disagree on {len(disagreeing)} variants", *disagreeing)
+            compare(environment, target, cases, arguments)
 
 
 if __name__ == "__main__":
