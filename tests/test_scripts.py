@@ -106,6 +106,25 @@ def test_why_stops_a_long_healthy_job_and_says_that_it_ran_eagerly(team):
     assert "No lost or non-finite gradient in 5 steps." in printed and "run eagerly" in printed
 
 
+def test_why_accepts_its_own_advice_for_an_unused_variable(team):
+    code = """
+        import tensorflow as tf
+        w, spare = tf.Variable(2.0), tf.Variable(1.0)
+
+        @tf.function
+        def step():
+            with tf.GradientTape() as tape:
+                loss = w * w
+            pairs = zip(tape.gradient(loss, [w, spare]), [w, spare])
+            return [tf.zeros_like(v) if g is None else g for g, v in pairs]
+
+        step()
+    """
+    team.write("train.py", code)
+    printed = team("why", "train.py", "--tf", "2.2").stdout
+    assert "No lost or non-finite" in printed and "The loss never uses spare." in printed
+
+
 def test_why_cannot_tell_what_happens_only_in_a_graph(team):
     code = """
     import tensorflow as tf

@@ -226,6 +226,34 @@ def test_an_unused_variable_that_is_logged():
     tape.gradient(loss, [w, spare])
 
 
+@finds("unused", ["spare"])
+def test_an_accumulator_does_not_excuse_an_unused_variable():
+    w = tf.Variable(2.0)
+    spare = tf.Variable(1.0)  # lost
+    with tf.GradientTape() as tape:
+        loss = w * 3.0
+    tape.gradient(loss, [w, spare])
+    return [tf.zeros_like(variable) for variable in (w, spare)]
+
+
+@finds("no_derivative", ["w"])
+def test_zeros_do_not_excuse_a_lost_gradient():
+    w = tf.Variable(2.0)
+    with tf.GradientTape() as tape:
+        loss = tf.round(w)  # lost
+    return tape.gradient(loss, w) or tf.zeros_like(w)
+
+
+def test_advice_speaks_of_no_other_op():
+    w = tf.Variable(2.0)
+    with gradwatch.watch(quiet=True) as watching:
+        scale = tf.exp(w)
+        with tf.GradientTape() as tape:
+            loss = scale * 3.0
+        tape.gradient(loss, w)
+    assert watching.findings[0].workaround == "Run it inside the tape, on every step."
+
+
 @finds("unregistered_gradient", raises=True)
 def test_an_op_with_no_registered_gradient():
     image = tf.Variable(tf.ones([1, 2, 2, 3]) / 2)

@@ -95,6 +95,17 @@ def test_tf_gradients_inside_a_function():
     tape.gradient(loss, w)
 
 
+@is_healthy
+def test_zeros_in_place_of_an_unused_layers_gradient():
+    used, spare = layers.Dense(1), layers.Dense(1)
+    spare(X)
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(used(X))
+    weights = used.weights + spare.weights
+    pairs = zip(tape.gradient(loss, weights), weights)
+    return [tf.zeros_like(weight) if gradient is None else gradient for gradient, weight in pairs]
+
+
 def test_an_untaken_branch_is_not_blamed():
     a, b = tf.Variable(1.0), tf.Variable(2.0)
 

@@ -9,7 +9,7 @@ import click
 from gradwatch.catalog.plain_script import read_script
 from gradwatch.cli import common
 from gradwatch.cli.common import echo, echo_json, say
-from gradwatch.diagnose.findings import CANNOT_TELL
+from gradwatch.diagnose.findings import CANNOT_TELL, zero_fill_remarks
 from gradwatch.envs.selection import select_environments
 from gradwatch.errors import ExitStatus, UsageError
 from gradwatch.project import find_project
@@ -59,6 +59,7 @@ def command(
             {
                 "findings": [f._asdict() for f in run.findings if f.cause != CANNOT_TELL],
                 "undetermined": [f._asdict() for f in run.findings if f.cause == CANNOT_TELL],
+                "zero_filled": run.zero_filled,
                 "ending": run.ending,
                 "error": run.error,
                 "steps": run.steps,
@@ -81,6 +82,8 @@ def _print(run: ScriptRun, verbose: bool) -> None:
         echo(
             f"No lost or non-finite gradient in {steps}." if run.steps else "No gradient was seen."
         )
+    for remark in zero_fill_remarks(run.zero_filled):
+        echo(remark)
     if run.ending == "stopped":
         echo(f"Stopped after {count(run.steps, 'step')}; --steps N goes further.", dim=True)
     elif run.ending != "finished":

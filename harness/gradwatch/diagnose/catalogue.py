@@ -47,6 +47,19 @@ MATCHING_CASES = {
     "unregistered_gradient": {"": "ops/rfft3d_no_gradient"},
     "backward_error": {"MatrixDeterminant": "numeric/det_singular_matrix"},
 }
+# These cases word their fix for certain ops. For any other, this says the same in general terms.
+_REWORDED = {
+    "tape/concat_outside_tape": (["ConcatV2"], "Run it inside the tape, on every step."),
+    "keras/concat_in_build": (
+        ["ConcatV2"],
+        "Create the weights in `build`, and compute with them in `call`.",
+    ),
+    "keras/round_in_loss": (
+        ["Round", "Rint", "Floor", "Ceil"],
+        "Use a smooth stand-in on the way to the loss, or a straight-through estimator.",
+    ),
+    "ops/rfft3d_no_gradient": (["RFFT3D"], "Compute the same result with ops that have gradients."),
+}
 
 
 def matching_case(cause: str, *details: str) -> Optional[str]:
@@ -61,7 +74,9 @@ def matching_case(cause: str, *details: str) -> Optional[str]:
     return next((cases[detail] for detail in details if detail and detail in cases), cases.get(""))
 
 
-def workaround(case_id: str) -> Optional[str]:
+def workaround(case_id: str, op: str) -> Optional[str]:
+    if case_id in _REWORDED and op not in _REWORDED[case_id][0]:
+        return _REWORDED[case_id][1]
     for node in ast.parse(_source(case_id)).body:
         if isinstance(node, ast.FunctionDef) and node.name.partition("_")[0] == "fix":
             return " ".join((ast.get_docstring(node) or "").split())

@@ -34,6 +34,11 @@ class Finding(NamedTuple):
         return "\n    ".join(lines)
 
 
+def zero_fill_remarks(names: List[str]) -> List[str]:
+    remark = f"The loss never uses {few(names)}. The code puts zeros in place of the gradient."
+    return [remark] if names else []
+
+
 def few(names: List[str]) -> str:
     rest = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")

@@ -58,13 +58,14 @@ class Op:
 class Value:
     """A tensor, or a variable's handle. `op` is None for one that came from Python."""
 
-    __slots__ = ("culprit", "dtype", "is_finite", "op", "serial", "writes")
+    __slots__ = ("culprit", "dtype", "is_finite", "op", "serial", "writes", "zeroed_at")
 
     def __init__(self, op: Optional[Op], dtype: Any, serial: int, is_finite: bool) -> None:
         self.op, self.dtype, self.serial, self.is_finite = op, dtype, serial, is_finite
         self.writes: Tuple[Op, ...] = ()
         # For a gradient that is not finite, the forward op whose backward step made it so.
         self.culprit: Optional[Op] = None
+        self.zeroed_at = 0
 
     @property
     def is_variable(self) -> bool:

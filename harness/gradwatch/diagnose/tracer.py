@@ -11,6 +11,7 @@ from gradwatch.diagnose import tf_private
 from gradwatch.diagnose.graph import Export, Op, Site, TapeRecord, Value
 from gradwatch.diagnose.patches import Patches
 from gradwatch.diagnose.user_code import BRANCHING_FUNCTIONS, UserCode
+from gradwatch.diagnose.zero_fills import note_zeros
 
 _WRITES = ("AssignAddVariableOp", "AssignSubVariableOp", "ResourceStridedSliceAssign")
 _KEPT_WRITES = 64
@@ -88,6 +89,7 @@ class Tracer:
 
     def _on_op(self, name: str, inputs: Any, attrs: Any, outputs: Any) -> None:
         op = self._record(name, inputs, outputs)
+        note_zeros(op)
         for tape in self._open:
             tape.ops[id(attrs)] = (attrs, op)
         is_overwrite = name == "AssignVariableOp"

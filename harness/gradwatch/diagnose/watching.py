@@ -2,18 +2,19 @@
 
 import sys
 from collections import Counter
-from typing import Any, Callable, Dict, List, Optional, Set, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Optional, Set, Tuple
 
 import tensorflow as tf
 
 from gradwatch.diagnose import catalogue, tf_private
 from gradwatch.diagnose.causes import Cause, Question, why_raised
-from gradwatch.diagnose.findings import CANNOT_TELL, Finding
+from gradwatch.diagnose.findings import CANNOT_TELL, Finding, zero_fill_remarks
 from gradwatch.diagnose.graph import Op, Value
 from gradwatch.diagnose.patches import Patches
 from gradwatch.diagnose.places import is_library_arithmetic, name_of, user_place
 from gradwatch.diagnose.targets import MissingTargets
 from gradwatch.diagnose.tracer import Tracer, culprit_of
+from gradwatch.diagnose.zero_fills import UnusedSource
 from gradwatch.probe.messages import stable_text
 
 _NOTE_LENGTH = 200
@@ -28,18 +29,31 @@ class Watch:
         self._found: Dict[Tuple[Any, ...], Finding] = {}
         self._calls: Dict[Any, int] = Counter()
         self._explained: Set[Tuple[Any, ...]] = set()
+        self._unused: Dict[Tuple[Any, str], UnusedSource] = {}
         self._patches = Patches()
         self.on_news: Callable[[], None] = lambda: None
         self.on_limit: Callable[[], None] = self._patches.undo
 
     @property
     def findings(self) -> List[Finding]:
-        return [finding for finding in self._found.values() if finding.cause != CANNOT_TELL]
+        return [finding for finding in self._standing() if finding.cause != CANNOT_TELL]
 
     @property
     def undetermined(self) -> List[Finding]:
         """Gradients that are bad, for a reason that tracing could not establish."""
-        return [finding for finding in self._found.values() if finding.cause == CANNOT_TELL]
+        return [finding for finding in self._standing() if finding.cause == CANNOT_TELL]
+
+    @property
+    def zero_filled(self) -> List[str]:
+        """Variables that the loss never uses, whose `None` the code replaces with zeros."""
+        return [name for (_, name), source in self._unused.items() if source.is_zero_filled]
+
+    def _standing(self) -> Iterator[Finding]:
+        filled = {pair for pair, source in self._unused.items() if source.is_zero_filled}
+        for key, finding in self._found.items():
+            names = [name for name in finding.variables if (key, name) not in filled]
+            if names or not finding.variables:
+                yield finding._replace(variables=names)
 
     @property
     def _ran_functions_eagerly(self) -> bool:
@@ -68,16 +82,18 @@ class Watch:
 
     def __exit__(self, *exception: Any) -> None:
         self._patches.undo()
-        if not self._quiet and self._found:
+        said = [*map(str, self._standing()), *zero_fill_remarks(self.zero_filled)]
+        if said and not self._quiet:
             notice = ["(tf.function ran eagerly.)"] if self._ran_functions_eagerly else []
-            print(*self._found.values(), *notice, sep="\n", file=sys.stderr)
+            print(*said, *notice, sep="\n", file=sys.stderr)
 
     def notice_new_libraries(self) -> None:
         self._targets.notice_new_libraries()
 
     def summary(self) -> Dict[str, Any]:
         return {
-            "findings": list(self._found.values()),
+            "findings": list(self._standing()),
+            "zero_filled": self.zero_filled,
             "steps": max(self._calls.values(), default=0),
             "ran_functions_eagerly": self._ran_functions_eagerly,
         }
@@ -118,7 +134,8 @@ class Watch:
 
     def _examine(self, tape: Any, asking: Op, sources: List[Any], gradients: List[Any]) -> None:
         record, question = self._tracer.tapes.get(tape), None
-        all_lost = all(gradient is None for gradient in gradients)
+        reached = [source for source, gradient in zip(sources, gradients) if gradient is not None]
+        all_lost, healthy = not reached, list(filter(None, map(self._tracer.value_of, reached)))
         for index, (source, gradient) in enumerate(zip(sources, gradients)):
             symptom = self._symptom(source, gradient, all_lost)
             key = (tuple(call.place for call in asking.site.stack), index, symptom)
@@ -136,7 +153,11 @@ class Watch:
                     tape, record, asking, self._tracer.exports, self._began
                 )
                 cause = self._cause(question, source, value, gradient)
-            self._add(cause, symptom, name_of(source, index))
+            name = name_of(source, index)
+            # With a note, the value left TensorFlow, and zeros may be hiding a detour.
+            if value is not None and cause.name == "unused" and not cause.note:
+                self._unused[_key(cause, symptom), name] = UnusedSource(value, healthy, asking.time)
+            self._add(cause, symptom, name)
 
     def _symptom(self, source: Any, gradient: Any, all_lost: bool) -> Optional[str]:
         if gradient is None:
@@ -165,7 +186,7 @@ class Watch:
         return question.why_not_finite(culprit)
 
     def _add(self, cause: Cause, symptom: str, *names: str) -> None:
-        key = (cause.name, cause.place, symptom)
+        key = _key(cause, symptom)
         if key not in self._found:
             self._found[key] = _as_finding(cause, symptom)
         variables = self._found[key].variables
@@ -190,6 +211,10 @@ def observe_script(steps: int, on_news: Callable[[], None], on_limit: Callable[[
     return watching.__enter__()
 
 
+def _key(cause: Cause, symptom: str) -> Tuple[Any, ...]:
+    return cause.name, cause.place, symptom
+
+
 def _as_finding(cause: Cause, symptom: str) -> Finding:
     place, op = cause.place, cause.op
     case = catalogue.matching_case(cause.name, *cause.details, *((op.label, op.name) if op else ()))
@@ -204,5 +229,5 @@ def _as_finding(cause: Cause, symptom: str) -> Finding:
         explanation=("cannot tell: " if cause.name == CANNOT_TELL else "") + cause.explanation,
         note=cause.note,
         case=case,
-        workaround=catalogue.workaround(case) if case else None,
+        workaround=catalogue.workaround(case, op.name if op else "") if case else None,
     )

@@ -43,6 +43,7 @@ class ScriptRun(msgspec.Struct, frozen=True):
     error: ScriptError | None = None
     gradients: list[SeenGradient] = []
     findings: list[Finding] = []
+    zero_filled: list[str] = []
     steps: int = 0
     ran_functions_eagerly: bool = False
     output: str = ""

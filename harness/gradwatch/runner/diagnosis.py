@@ -37,6 +37,7 @@ def diagnose(
 def _reconciled(traced: ScriptRun, plain: ScriptRun) -> ScriptRun:
     """The plain run says what is wrong; what only the traced one shows came from tracing."""
     bad = [seen for seen in plain.gradients if seen.status in _SYMPTOMS and not seen.is_frozen]
+    bad = [seen for seen in bad if seen.status != "none" or seen.name not in traced.zero_filled]
     findings = traced.findings if bad else []
     if not findings:
         calls: dict[tuple[str | None, int | None, str], list[SeenGradient]] = {}
@@ -50,7 +51,11 @@ def _reconciled(traced: ScriptRun, plain: ScriptRun) -> ScriptRun:
         error = plain.error
         findings.append(_graph_only(error.file, error.line, error.type, []))
     return replace(
-        plain, findings=findings, gradients=[], ran_functions_eagerly=traced.ran_functions_eagerly
+        plain,
+        findings=findings,
+        gradients=[],
+        zero_filled=traced.zero_filled,
+        ran_functions_eagerly=traced.ran_functions_eagerly,
     )
 
 
