@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import subprocess
 import sys
 import uuid
 
@@ -127,3 +128,25 @@ def test_a_python_without_tensorflow_is_an_error(team):
     team.case("square")
     done = team("run", "--python", sys.executable, status=3)
     assert "TensorFlow is not installed" in done.stderr
+
+
+def test_builds_that_start_together_all_find_the_installer():
+    code = """
+import sys, threading, uv
+from concurrent.futures import ThreadPoolExecutor
+from gradwatch.envs.tools import uv_program
+sys.setswitchinterval(1e-6)
+together = threading.Barrier(8)
+def find(_):
+    together.wait()
+    return uv_program()
+print(len(set(ThreadPoolExecutor(8).map(find, range(8)))))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
+
+
+def test_a_bug_in_gradwatch_does_not_exit_like_a_finding():
+    code = "import gradwatch.cli.list as broken; broken.select_cases = None; "
+    code += "from gradwatch.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, "list"], capture_output=True, text=True)
+    assert done.returncode == 3 and "a bug in gradwatch" in done.stderr

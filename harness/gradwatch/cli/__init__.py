@@ -77,4 +77,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    cli(prog_name="gradwatch")
+    try:
+        cli(prog_name="gradwatch")
+    except Exception:
+        # Python would exit with 1, which here means a finding about TensorFlow.
+        sys.excepthook(*sys.exc_info())
+        click.echo("error: this is a bug in gradwatch. Please report the lines above.", err=True)
+        sys.exit(ExitStatus.HARNESS)

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -29,6 +30,7 @@ _MACHINE_FAULTS = {
 _HOST_VARIABLES = re.compile(
     r"PYTHON\w*|VIRTUAL_ENV|CONDA_PREFIX|UV_(PYTHON\w*|SYSTEM_PYTHON|EXCLUDE_NEWER|CONSTRAINT)"
 )
+_finding_uv = threading.Lock()
 
 
 def clean_variables() -> dict[str, str]:
@@ -65,9 +67,15 @@ def run_tool(
 
 
 def run_uv(arguments: Sequence[str | Path], task: str, cwd: Path, cache: Path) -> str:
-    from uv import find_uv_bin
-
     variables = {"UV_CACHE_DIR": str(cache), "UV_PYTHON_DOWNLOADS": "never"}
     if index := configured_index():
         variables["UV_DEFAULT_INDEX"] = index
-    return run_tool([find_uv_bin(), "--quiet", *arguments], task, cwd, variables)
+    return run_tool([uv_program(), "--quiet", *arguments], task, cwd, variables)
+
+
+def uv_program() -> str:
+    from uv import find_uv_bin
+
+    # It reads sysconfig, whose first use is not safe from two threads before Python 3.12.
+    with _finding_uv:
+        return find_uv_bin()
