@@ -95,7 +95,7 @@ def test_a_baseline_was_measured_on_its_lock(entry):
 def test_a_baseline_is_canonical_and_holds_nothing_of_a_machine(document):
     recorded = store.results_path(PROJECT.results, document.name).read_bytes()
     assert recorded == store.encode(document)
-    assert not re.search(rb"/(home|root|tmp|Users)/|site-packages/|0x[0-9a-f]{8}", recorded)
+    assert not re.search(rb"/(home|root|tmp|Users)/|site-packages/|0x[0-9a-f]{8}|\d{14}", recorded)
 
 
 def test_the_cases_that_the_code_points_to_exist():

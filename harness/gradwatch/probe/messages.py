@@ -29,6 +29,9 @@ def describe_exception(error: BaseException) -> Dict[str, str]:
         message = str(error)
     except Exception:
         message = ""
+    # KeyError escapes the line ends of a sentence, which would hide the parts that vary.
+    if isinstance(error, KeyError) and "\\n" in message and len(error.args) == 1:
+        message = str(error.args[0])
     return {"type": type(error).__name__, "message": stable_text(message)}
 
 
