@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from msgspec.structs import replace
+from playwright.sync_api import sync_playwright
 
 from gradwatch.catalog.selection import case_files
 from gradwatch.project import shipped_project
@@ -23,6 +24,20 @@ COMMANDS = (
     "report",
     "report --html site",
 )
+# Each change of the text filter, timed until the frame after it has been drawn.
+FILTERING = """async () => {
+  const field = document.querySelector("[name=q]"), seconds = [];
+  const drawn = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  await drawn();
+  for (const text of ["k", "ke", "ker", "keras", "keras n", "keras nan", "", "n", "nan", ""]) {
+    const start = performance.now();
+    field.value = text;
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+    await drawn();
+    seconds.push((performance.now() - start) / 1000);
+  }
+  return seconds;
+}"""
 
 
 def grow(folder: Path, size: int) -> None:
@@ -47,6 +62,17 @@ def seconds(command: str, folder: Path) -> float:
     return time.perf_counter() - start
 
 
+def time_filtering(site: Path) -> str:
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        return "not timed: chromium is not on the PATH"
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.goto((site / "index.html").as_uri())
+        times = page.evaluate(FILTERING)
+    return f"{statistics.median(times):6.2f} s, and {max(times):.2f} s at worst"
+
+
 def main() -> None:
     for size in (len(case_files(shipped_project().cases)), 500, 1000):
         with tempfile.TemporaryDirectory() as folder:
@@ -55,6 +81,7 @@ def main() -> None:
             for command in COMMANDS:
                 median = statistics.median(seconds(command, Path(folder)) for _ in range(3))
                 print(f"  {command:30} {median:6.2f} s", flush=True)
+            print(f"  {'a keystroke in the grid':30} {time_filtering(Path(folder, 'site'))}")
 
 
 if __name__ == "__main__":
