@@ -1,5 +1,6 @@
 """From what the variants did to a verdict, and from two results to what changed."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from gradwatch.catalog.case import Case, Symptom
 from gradwatch.results.records import CaseResult, Raised, VariantResult
 
 _RECORDED_MESSAGE_LENGTH = 500
+# Of several unfed placeholders, TensorFlow names the one that a thread happens to reach first.
+_UNFED_PLACEHOLDER = re.compile(r"(You must feed a value for placeholder tensor) .*")
 
 
 class Change(NamedTuple):
@@ -71,7 +74,8 @@ def _matched(case: Case, result: VariantResult) -> Symptom | None:
 def _as_recorded(case: Case, result: VariantResult) -> VariantResult:
     if result.error is None:
         return result
-    symptom, message = _matched(case, result), result.error.message
+    symptom = _matched(case, result)
+    message = _UNFED_PLACEHOLDER.sub(r"\1 ...", result.error.message)
     if len(message) > _RECORDED_MESSAGE_LENGTH:
         message = message[:_RECORDED_MESSAGE_LENGTH] + " ..."
     return replace(
