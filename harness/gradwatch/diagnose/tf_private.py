@@ -87,8 +87,11 @@ def report_eager_ops(patches: Patches, on_op: Callable[[str, Any, Any, Any], Non
 
     callbacks.add_op_callback(callback)
     patches.on_undo(lambda: callbacks.remove_op_callback(callback))
-    # The C fast path reads variables without telling any callback.
-    patches.wrap(_module("pywrap_tfe", "pywrap_tensorflow"), "TFE_Py_FastPathExecute", decline)
+    # The C fast path reads variables without telling any callback. Its module is taken from the
+    # ops, because on 2.1 an import by name gives a second copy.
+    held = vars(_module("ops.gen_math_ops"))
+    bindings = held.get("pywrap_tfe") or held["_pywrap_tensorflow"]
+    patches.wrap(bindings, "TFE_Py_FastPathExecute", decline)
 
 
 def wrap_backward_steps(patches: Patches, around: Around) -> None:
