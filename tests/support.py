@@ -66,11 +66,17 @@ def gradwatch(*arguments, cwd=ROOT, status=0, stdin=None, env=None):
     )
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback (most recent" not in done.stderr or status == 3, done.stderr
+    # A crash exits with 3 too, and must not pass for the fault that a test expects.
+    assert "a bug in gradwatch" not in done.stderr, done.stderr
     return done
 
 
 def gradwatch_json(*arguments, **options):
     return json.loads(gradwatch(*arguments, "--json", **options).stdout)
+
+
+def python_of(release, run=gradwatch):
+    return run("env", "build", release).stdout.partition("ready: ")[2].strip()
 
 
 def with_variables(variables):

@@ -9,7 +9,7 @@ import pytest
 from gradwatch.envs import interpreters
 from gradwatch.envs.home import size_of
 from gradwatch.errors import HarnessError
-from support import closed_index, gated_case, processes_of, wait_until
+from support import closed_index, gated_case, processes_of, python_of, wait_until
 
 pytestmark = pytest.mark.xdist_group("builds")
 # One of the quickest to build.
@@ -112,7 +112,7 @@ def test_a_full_disk_during_a_build_is_an_error(team):
 def test_a_full_disk_during_a_run_is_no_verdict(team):
     no_space = "import shutil, types\nshutil.disk_usage = lambda _: types.SimpleNamespace(free=0)"
     folder = team.write("full/sitecustomize.py", no_space).parent
-    real = team("env", "build", SMALL).stdout.partition("ready: ")[2].strip()
+    real = python_of(SMALL, team)
     python = program(team, "python", f'PYTHONPATH="{folder}" exec "{real}" "$@"')
     (document,) = team.json("run", "--python", python, status=3)
     assert document["cases"]["square"]["verdict"] == "error"

@@ -17,7 +17,7 @@ from gradwatch.report.search import COMMONEST_NONE_CASES
 from gradwatch.results import store
 from gradwatch.results.history import History
 from gradwatch.results.upgrade import working_fixes
-from support import OLDEST, ROOT, gradwatch, gradwatch_json
+from support import OLDEST, ROOT, gradwatch, gradwatch_json, python_of
 
 PROJECT = shipped_project()
 CASES = select_cases(PROJECT.cases)
@@ -117,7 +117,7 @@ def test_a_stale_report_is_noticed(tmp_path):
 def test_a_printed_script_runs_by_itself_on_tensorflow_1(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(gradwatch("show", "tape/concat_outside_tape", "--script", "--tf=1.10").stdout)
-    python = gradwatch("env", "build", OLDEST).stdout.partition("ready: ")[2].strip()
+    python = python_of(OLDEST)
     assert subprocess.check_output([python, script], text=True) == "{'a': None, 'b': None}\n"
 
 

@@ -3,7 +3,7 @@
 import json
 
 from gradwatch.catalog.plain_script import read_script
-from support import FAST, LATEST, OLDEST
+from support import FAST, LATEST, OLDEST, python_of
 
 CONCAT = """\
 import tensorflow as tf
@@ -93,7 +93,7 @@ def test_why_prints_the_line_though_the_script_raises(team):
 
 def test_why_reads_a_notebook_in_the_users_own_environment(team):
     team.write("n.ipynb", notebook("!pip install tensorflow", CONCAT))
-    python = team("env", "build", "2.2").stdout.partition("ready: ")[2].strip()
+    python = python_of("2.2", team)
     path = {"PATH": python.removesuffix("/python")}
     (finding,) = team.json("why", "n.ipynb", status=1, env=path)["findings"]
     assert finding["file"].endswith("n.ipynb#cell-2")

@@ -1,7 +1,7 @@
 """A team's own cases, matrix, baseline and package, in a folder of its own."""
 
 from gradwatch.runner.options import default_jobs
-from support import FAST, LATEST, ROOT, gradwatch
+from support import FAST, LATEST, ROOT, gradwatch, python_of
 
 OUR_PROJECT = """
 [build-system]
@@ -57,7 +57,7 @@ def test_a_team_tests_its_own_package_and_never_a_stale_copy(team):
 
 def test_ones_own_python_is_never_cached_and_has_its_own_baseline(team):
     team.case("square")
-    python = team("env", "build", FAST).stdout.partition("ready: ")[2].strip()
+    python = python_of(FAST, team)
     team("run", "--python", python, "--accept")
     (document,) = team.json("run", "--python", python)
     assert "cached" not in document["cases"]["square"]

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import OLDEST, ROOT, gradwatch
+from support import OLDEST, ROOT, python_of
 
 PACKAGE = ROOT / "harness" / "gradwatch"
 BESIDE_TENSORFLOW = [
@@ -33,7 +33,7 @@ def test_no_newer_api_is_used(tmp_path):
 
 
 def test_a_real_python_3_6_compiles_it():
-    python = gradwatch("env", "build", OLDEST).stdout.partition("ready: ")[2].strip()
+    python = python_of(OLDEST)
     code = """import sys
 for path in sys.argv[1:]: compile(open(path, "rb").read(), path, "exec")
 print(sys.version)"""
