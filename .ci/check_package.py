@@ -5,9 +5,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from gradwatch.envs.interpreters import interpreter
+from gradwatch.envs.tools import uv_program
 
 ROOT = Path(__file__).resolve().parents[1]
 # The main job may be served from the cache, so one family is also run afresh.
@@ -15,7 +14,7 @@ COMMANDS = ("--version", "run tape --no-cache", "run", "search hypot", "report -
 
 
 def uv(*arguments: str | Path) -> None:
-    subprocess.run([find_uv_bin(), "--quiet", *arguments], check=True)
+    subprocess.run([uv_program(), "--quiet", *arguments], check=True)
 
 
 def installed_files(environment: Path) -> set[Path]:

@@ -51,6 +51,10 @@ class Op:
         return self.site.api or self.name
 
     @property
+    def only_passes_on(self) -> bool:
+        return self.name in ("ReadVariableOp", "Identity")
+
+    @property
     def takes_host_value(self) -> bool:
         return any(value.op is None and not value.is_variable for value in self.inputs)
 

@@ -96,7 +96,7 @@ def deciding_cut(path: List[Step]) -> Optional[Step]:
 
 
 def first_real_step(steps: List[Step]) -> Optional[Step]:
-    real = [step for step in steps if step.op.name not in ("ReadVariableOp", "Identity")]
+    real = [step for step in steps if not step.op.only_passes_on]
     return next(iter(real or steps), None)
 
 

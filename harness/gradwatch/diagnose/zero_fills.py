@@ -9,7 +9,7 @@ def note_zeros(op: Op) -> None:
     """Mark the tensor or variable that the user's own `tf.zeros_like` was called on."""
     if op.name == "ZerosLike" and op.site.api == "tf.zeros_like" and op.forward is None:
         value = op.inputs[0]
-        while value.op and value.op.inputs and value.op.name in ("ReadVariableOp", "Identity"):
+        while value.op and value.op.inputs and value.op.only_passes_on:
             value = value.op.inputs[0]
         value.zeroed_at = op.time
 
@@ -23,6 +23,7 @@ class UnusedSource(NamedTuple):
 
     @property
     def is_zero_filled(self) -> bool:
+        if self.value.zeroed_at < self.asked_at:
+            return False
         # Zeros for the healthy ones too are an accumulator, and no answer to a `None`.
-        is_blanket = any(value.zeroed_at >= self.asked_at for value in self.healthy)
-        return self.value.zeroed_at >= self.asked_at and not is_blanket
+        return all(value.zeroed_at < self.asked_at for value in self.healthy)
