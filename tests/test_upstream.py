@@ -62,6 +62,11 @@ def test_env_list_mentions_a_release_that_the_matrix_lacks(mirror):
     assert "did not answer" in gradwatch("env", "list", env=closed_index()).stderr
 
 
+def test_a_late_patch_release_still_imports_with_the_tfp_of_its_series(team):
+    team.case("square")
+    assert team.run("--no-cache", "--ephemeral", tf="2.2.3")["square"]["verdict"] == "unaffected"
+
+
 def test_a_real_bisection_finds_whose_change_it_was_and_resumes(team):
     command = ["bisect", "tfp/flipout_conv_dense_apply", "--package", "tensorflow-probability"]
     command += ["--tf", "2.2", "--from", "0.9.0", "--to", "0.10.0"]

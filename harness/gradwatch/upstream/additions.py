@@ -12,7 +12,7 @@ from gradwatch.files import write_atomically
 from gradwatch.packages import MODULES, library_name, library_of
 from gradwatch.project import Project, shipped_project
 from gradwatch.upstream import index
-from gradwatch.upstream.derive import entry_for
+from gradwatch.upstream.derive import entry_for, series_lock
 
 
 def lacking_releases(matrix: Matrix, timeout: float = 60) -> list[Version]:
@@ -59,7 +59,7 @@ def _derived(name: str, version: Version, say: Say) -> tuple[Pinned, str]:
         version = max(series, default=version)
     neighbour = load_matrix(shipped_project().matrix).nearest(version)
     entry = entry_for(name, index.exactly(releases, version, "TensorFlow"), neighbour)
-    lock = resolve(entry, say)
+    lock = resolve(entry, say, holding=series_lock(version))
     under_test = [f"{n}=={v}" for n, v in pins(lock).items() if library_name(n) in MODULES]
     others = [package for package in entry.packages if library_of(package) not in MODULES]
     entry = replace(entry, packages=(*under_test, *others))

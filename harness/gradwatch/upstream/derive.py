@@ -10,11 +10,12 @@ from packaging.version import Version
 
 from gradwatch.envs.environment import Locked
 from gradwatch.envs.home import Say, cache_folder
-from gradwatch.envs.locks import pins, resolve
-from gradwatch.envs.matrix import Matrix, Pinned
+from gradwatch.envs.locks import pins, read_lock, resolve
+from gradwatch.envs.matrix import Matrix, Pinned, load_matrix
 from gradwatch.errors import UnusableBuildError, UsageError
 from gradwatch.files import digest, write_atomically
 from gradwatch.packages import library_name, library_of
+from gradwatch.project import shipped_project
 from gradwatch.upstream import index
 from gradwatch.upstream.index import Release
 
@@ -30,14 +31,21 @@ def outside_matrix(choice: Version | str, matrix: Matrix, say: Say) -> Locked:
         if not index.nightlies():
             raise UsageError("The index has no tf-nightly for Linux x86-64. Check your index.")
         version, name = max(index.nightlies()), "nightly"
-    neighbour = matrix.nearest(version)
+    neighbour, known = matrix.nearest(version), series_lock(version)
 
     def derive() -> Locked:
         releases = index.nightlies() if version.is_devrelease else index.tensorflow_releases()
         entry = entry_for(name, index.exactly(releases, version, "TensorFlow"), neighbour)
-        return Locked(entry, resolve(entry, say))
+        return Locked(entry, resolve(entry, say, holding=known))
 
-    return _remembered(derive, name, str(version), repr(neighbour))
+    return _remembered(derive, name, str(version), repr(neighbour), known)
+
+
+def series_lock(version: Version) -> str:
+    """Versions known to import in this minor release. A late patch's own date can break TFP."""
+    shipped = shipped_project()
+    entry = load_matrix(shipped.matrix).named(f"{version.major}.{version.minor}")
+    return read_lock(entry, shipped.locks) if entry and not version.is_devrelease else ""
 
 
 def entry_for(name: str, release: Release, neighbour: Pinned) -> Pinned:
