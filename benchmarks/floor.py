@@ -1,21 +1,21 @@
 """The floor of the speed benchmark: variants one after another in one process, unisolated."""
 
-import json
 import os
 import tempfile
 
-from gradwatch.probe import setup, variant
+from gradwatch.probe import child, setup, variant
+from gradwatch.protocol import wire
 
 
 def main() -> None:
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     for line in requests:
-        request = json.loads(line)
+        batch = wire.decode(line)
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
-            variant.import_libraries(request)
+            child.import_libraries(batch)
             setup.seed_generators()
-            outcome = variant.measure(request).get("outcome")
+            outcome = getattr(variant.measure(batch.tasks[0]), "outcome", "fault")
         print(outcome, file=replies, flush=True)
     os._exit(0)

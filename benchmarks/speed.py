@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import json
 import subprocess
 import sys
 import tempfile
@@ -19,11 +18,12 @@ from gradwatch.catalog.selection import select_cases
 from gradwatch.envs.environment import Locked
 from gradwatch.envs.selection import locked_environments
 from gradwatch.project import find_project
+from gradwatch.protocol import wire
 from gradwatch.results.records import Document, Signature
 from gradwatch.runner.options import Options, default_jobs
 from gradwatch.runner.probe_process import PROBE_FOLDER, probe_variables
 from gradwatch.runner.target import Target
-from gradwatch.runner.worker import probe_order, variant_request
+from gradwatch.runner.worker import batch_for, probe_order
 
 
 def say(message: str) -> None:
@@ -71,13 +71,13 @@ def timed_floor(target: Target, cases: list[Case], ran: Document, jobs: int) -> 
             contextlib.suppress(IndexError),
         ):
             while case := pending.popleft():
-                for name in (v.name for v in case.variants if (case.id, v.name) in isolated):
-                    request = variant_request(target, case, name, fork=False)
-                    print(json.dumps(request), file=process.stdin, flush=True)
+                for variant in (v for v in case.variants if (case.id, v.name) in isolated):
+                    batch = batch_for(target, case, [variant], fork=False)
+                    print(wire.encode(batch, str(scratch)), file=process.stdin, flush=True)
                     outcome = process.stdout.readline().strip()
                     if not outcome:
                         sys.exit(f"{case.id} killed the unisolated process.")
-                    differing += outcome != isolated[case.id, name].outcome
+                    differing += outcome != isolated[case.id, variant.name].outcome
         return differing
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as pool:

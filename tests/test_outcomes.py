@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from gradwatch.results.records import OUTCOMES, VERDICTS
+from gradwatch.numeric.outcomes import OUTCOMES
+from gradwatch.results.records import VERDICTS
 from support import FAST, LATEST, OLDEST, SAMPLES, SQUARE, UNWATCHED, gradwatch_json
 
 RAISES = """

@@ -12,14 +12,14 @@ __all__ = ["GradientLogger", "check", "watch"]
 
 _HOMES = {
     "GradientLogger": "gradwatch.callback",
-    "check": "gradwatch.diagnose.finite_differences",
+    "check": "gradwatch.checking",
     "watch": "gradwatch.diagnose.watching",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gradwatch.callback import GradientLogger
-    from gradwatch.diagnose.finite_differences import check
+    from gradwatch.checking import check
     from gradwatch.diagnose.watching import watch
 
 

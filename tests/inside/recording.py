@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from gradwatch.diagnose.recording import Recorder
+from gradwatch.recording import Recorder
 
 
 def statuses(recorder):

@@ -8,7 +8,7 @@ import msgspec
 from gradwatch.catalog.case import DEFAULT_TIMEOUT, KINDS, Symptom
 from gradwatch.catalog.script_block import ScriptBlock, check_requirements
 from gradwatch.errors import did_you_mean
-from gradwatch.results.records import FAILING_OUTCOMES
+from gradwatch.numeric.outcomes import FAILING
 from gradwatch.tomltext import TomlText
 
 _Tolerance = Annotated[float, msgspec.Meta(ge=0)]
@@ -53,9 +53,9 @@ def read_metadata(block: ScriptBlock, toml: TomlText) -> Metadata:
 def parse_symptom(text: str, toml: TomlText) -> Symptom:
     if raised := re.fullmatch(r"raises\s+(?:\w+\.)*(\w+)\s*(?::(.*))?", text.strip(), re.DOTALL):
         return Symptom(text, "raises", raised[1], " ".join((raised[2] or "").split()))
-    if text in FAILING_OUTCOMES:
+    if text in FAILING:
         return Symptom(text, text)
-    hint = did_you_mean(text.lower(), FAILING_OUTCOMES) or (
-        f' Use "raises Type: part of the message", or one of: {", ".join(FAILING_OUTCOMES)}.'
+    hint = did_you_mean(text.lower(), FAILING) or (
+        f' Use "raises Type: part of the message", or one of: {", ".join(FAILING)}.'
     )
     raise toml.error(text, f"unknown symptom '{text}'.{hint}")

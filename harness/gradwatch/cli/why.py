@@ -9,10 +9,10 @@ import click
 from gradwatch.catalog.plain_script import read_script
 from gradwatch.cli import common
 from gradwatch.cli.common import echo, echo_json, say
-from gradwatch.diagnose.findings import CANNOT_TELL, zero_fill_remarks
 from gradwatch.envs.selection import select_environments
 from gradwatch.errors import ExitStatus, UsageError
 from gradwatch.project import find_project
+from gradwatch.protocol.findings import CANNOT_TELL, zero_fill_remarks
 from gradwatch.report.text import count
 from gradwatch.results.script_runs import ScriptRun
 from gradwatch.runner.diagnosis import diagnose

@@ -2,12 +2,12 @@
 
 from typing import Any, List, NamedTuple, Optional, Sequence, Tuple
 
-from gradwatch.diagnose import tf_private
 from gradwatch.diagnose.dataflow import is_kept
-from gradwatch.diagnose.findings import CANNOT_TELL
-from gradwatch.diagnose.graph import Export, Op, TapeRecord, Value
 from gradwatch.diagnose.paths import OUTSIDE, Ancestry, Detours, Step, deciding_cut, first_real_step
-from gradwatch.diagnose.places import Place
+from gradwatch.diagnose.trace import Export, Op, TapeRecord, Value
+from gradwatch.intercept import tf_private
+from gradwatch.intercept.places import Place
+from gradwatch.protocol.findings import CANNOT_TELL
 
 _UPDATES = ("Add", "AddV2", "Sub")
 _SELECTIONS = ("Select", "SelectV2")

@@ -9,7 +9,7 @@ import linecache
 from types import CodeType
 from typing import FrozenSet, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
 
-from gradwatch.diagnose.graph import Call
+from gradwatch.diagnose.trace import Call
 
 _RETURNED = "return"
 _MUTATORS = ("append", "extend", "insert", "add", "update", "setdefault", "fill")

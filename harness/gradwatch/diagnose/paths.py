@@ -4,9 +4,9 @@ import heapq
 import itertools
 from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
 
-from gradwatch.diagnose import tf_private
 from gradwatch.diagnose.dataflow import flows
-from gradwatch.diagnose.graph import Export, Op, TapeRecord, Value
+from gradwatch.diagnose.trace import Export, Op, TapeRecord, Value
+from gradwatch.intercept import tf_private
 
 OUTSIDE = "outside"
 _READS_ONLY_THE_SHAPE = (

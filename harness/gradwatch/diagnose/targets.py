@@ -2,10 +2,10 @@
 
 from typing import Any, Callable, Optional
 
-from gradwatch.diagnose import tf_private
 from gradwatch.diagnose.causes import Cause
-from gradwatch.diagnose.patches import Patches
-from gradwatch.diagnose.places import user_place
+from gradwatch.intercept import tf_private
+from gradwatch.intercept.patches import Patches
+from gradwatch.intercept.places import user_place
 
 _LIBRARIES = ("keras.", "tf_keras.", "tensorflow.")
 

@@ -7,11 +7,11 @@ from typing import Any, Callable, Deque, Dict, List, Optional, Sequence, Tuple
 import numpy as np
 import tensorflow as tf
 
-from gradwatch.diagnose import tf_private
-from gradwatch.diagnose.graph import Export, Op, Site, TapeRecord, Value
-from gradwatch.diagnose.patches import Patches
+from gradwatch.diagnose.trace import Export, Op, Site, TapeRecord, Value
 from gradwatch.diagnose.user_code import BRANCHING_FUNCTIONS, UserCode
 from gradwatch.diagnose.zero_fills import note_zeros
+from gradwatch.intercept import tf_private
+from gradwatch.intercept.patches import Patches
 
 _WRITES = ("AssignAddVariableOp", "AssignSubVariableOp", "ResourceStridedSliceAssign")
 _KEPT_WRITES = 64

@@ -5,11 +5,11 @@ import sys
 from types import CodeType, FrameType
 from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 
-from gradwatch.diagnose import tf_private
 from gradwatch.diagnose.dataflow import statement_at
-from gradwatch.diagnose.graph import Call, Site
-from gradwatch.diagnose.patches import Patches
-from gradwatch.diagnose.places import Place, frames, is_user_file, user_place
+from gradwatch.diagnose.trace import Call, Site
+from gradwatch.intercept import tf_private
+from gradwatch.intercept.patches import Patches
+from gradwatch.intercept.places import Place, frames, is_user_file, user_place
 
 _OUTSIDE_TENSORFLOW = ("numpy", "scipy", "sklearn", "skimage", "pandas", "cv2", "math")
 _LAYER_FILES = ("base_layer.py", "operation.py")

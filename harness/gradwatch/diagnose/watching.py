@@ -6,16 +6,18 @@ from typing import Any, Callable, Dict, Iterator, List, Optional, Set, Tuple
 
 import tensorflow as tf
 
-from gradwatch.diagnose import catalogue, tf_private
+from gradwatch.diagnose import catalogue
 from gradwatch.diagnose.causes import Cause, Question, why_raised
-from gradwatch.diagnose.findings import CANNOT_TELL, Finding, zero_fill_remarks
-from gradwatch.diagnose.graph import Op, Value
-from gradwatch.diagnose.patches import Patches
-from gradwatch.diagnose.places import is_library_arithmetic, name_of, user_place
 from gradwatch.diagnose.targets import MissingTargets
+from gradwatch.diagnose.trace import Op, Value
 from gradwatch.diagnose.tracer import Tracer, culprit_of
 from gradwatch.diagnose.zero_fills import UnusedSource
-from gradwatch.probe.messages import stable_text
+from gradwatch.intercept import tf_private
+from gradwatch.intercept.patches import Patches
+from gradwatch.intercept.places import is_library_arithmetic, name_of, user_place
+from gradwatch.protocol.findings import CANNOT_TELL, Finding, zero_fill_remarks
+from gradwatch.protocol.messages import ScriptReport
+from gradwatch.protocol.stable_text import stable_text
 
 _NOTE_LENGTH = 200
 _active: Set["Watch"] = set()
@@ -90,13 +92,14 @@ class Watch:
     def notice_new_libraries(self) -> None:
         self._targets.notice_new_libraries()
 
-    def summary(self) -> Dict[str, Any]:
-        return {
-            "findings": list(self._standing()),
-            "zero_filled": self.zero_filled,
-            "steps": max(self._calls.values(), default=0),
-            "ran_functions_eagerly": self._ran_functions_eagerly,
-        }
+    def summary(self) -> ScriptReport:
+        return ScriptReport(
+            max(self._calls.values(), default=0),
+            (),
+            tuple(self._standing()),
+            tuple(self.zero_filled),
+            self._ran_functions_eagerly,
+        )
 
     def _gradient(
         self, original: Any, tape: Any, target: Any, sources: Any, *more: Any, **options: Any

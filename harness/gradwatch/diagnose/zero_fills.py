@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Sequence
 
-from gradwatch.diagnose.graph import Op, Value
+from gradwatch.diagnose.trace import Op, Value
 
 
 def note_zeros(op: Op) -> None:

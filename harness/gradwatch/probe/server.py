@@ -1,18 +1,19 @@
-"""Answer the host's requests, one JSON line each, until its end of the channel closes."""
+"""Answer the host's requests, one line each, until its end of the channel closes."""
 
-import json
 import os
 import platform
 import shutil
 import sys
 import tempfile
 import traceback
-from typing import Any, Dict
+from typing import Any, Dict, List
 
-from gradwatch.probe import preload, supervise
+from gradwatch.intercept import preload
+from gradwatch.probe import child, supervise
+from gradwatch.protocol import wire
+from gradwatch.protocol.messages import Describe, Description, Fault
 
-# Whatever else reaches the channel, from a sitecustomize for example, lacks this prefix.
-REPLY_PREFIX = "gradwatch-reply "
+_preloaded: List[Any] = []
 
 
 def main(scratch: str) -> None:
@@ -24,11 +25,11 @@ def main(scratch: str) -> None:
     try:
         for line in requests:
             try:
-                reply = _answer(json.loads(line), scratch, channel)
+                answer = wire.encode(_answer(wire.decode(line), scratch, channel), scratch)
             except Exception as error:
                 traceback.print_exc()
-                reply = {"fault": f"{type(error).__name__}: {error}"}
-            replies.write("\n" + REPLY_PREFIX + json.dumps(reply) + "\n")
+                answer = wire.encode(Fault(f"{type(error).__name__}: {error}"), scratch)
+            replies.write(f"\n{wire.REPLY_PREFIX}{answer}\n")
             replies.flush()
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -36,11 +37,15 @@ def main(scratch: str) -> None:
         os._exit(0)
 
 
-def _answer(request: Dict[str, Any], scratch: str, channel: supervise.Channel) -> Dict[str, Any]:
-    if request["task"] == "describe":
-        return {"python": platform.python_version(), "distributions": _distributions()}
-    request["fork"] = request["fork"] and preload.prepare_for_forking(request)
-    return supervise.run_in_child(request, scratch, channel)
+def _answer(request: Any, scratch: str, channel: supervise.Channel) -> Any:
+    if isinstance(request, Describe):
+        return Description(platform.python_version(), _distributions())
+    if request.fork and _preloaded != [request.modules]:
+        preload.prepare_for_forking(lambda: child.import_libraries(request))
+        child.import_handlers(request)
+        _preloaded[:] = [request.modules]
+    batch = request._replace(fork=request.fork and preload.can_fork())
+    return supervise.run_batch(batch, scratch, channel)
 
 
 def _distributions() -> Dict[str, str]:

@@ -26,7 +26,7 @@ def load_package() -> None:
     sys.path[:] = [
         entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(_PROBE)
     ]
-    for folder in (_PACKAGE, _PROBE, os.path.join(_PACKAGE, "diagnose")):
+    for folder in (_PACKAGE, *(os.path.join(_PACKAGE, name) for name in os.listdir(_PACKAGE))):
         finder = importlib.machinery.FileFinder(folder, (_ReadOnlyLoader, [".py"]))
         sys.path_importer_cache[folder] = finder
     path = os.path.join(_PACKAGE, "__init__.py")

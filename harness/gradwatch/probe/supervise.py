@@ -1,8 +1,5 @@
-"""Run one request in a process of its own, hold it to its limits, and clean up after it."""
+"""Run a batch in child processes, hold them to its limits, and clean up after them."""
 
-import contextlib
-import importlib
-import json
 import os
 import select
 import shutil
@@ -11,13 +8,15 @@ import subprocess
 import sys
 import tempfile
 import time
-import traceback
-from typing import Any, Callable, Dict, Optional, Tuple
+from pathlib import Path
+from typing import Any, Callable, List, Optional, Tuple
 
-from gradwatch.probe import processes
+from gradwatch.probe import child, processes
+from gradwatch.protocol import wire
+from gradwatch.protocol.messages import Batch, Fault, Limits, Reply
 
 Channel = Tuple[int, int]
-Json = Dict[str, Any]
+Poll = Callable[[], Optional[int]]
 
 _MIB = 2**20
 _POLL_SECONDS = 0.004
@@ -27,98 +26,76 @@ _LOW_DISK_BYTES = _MIB
 _START = os.path.join(os.path.dirname(__file__), "start.py")
 
 
-def run_in_child(request: Json, scratch: str, channel: Channel) -> Json:
-    """The reply has the child's last `result`, and `stopped` unless the child ended by itself."""
-    folder = tempfile.mkdtemp(dir=scratch)
+def run_batch(batch: Batch, scratch: str, channel: Channel) -> List[Reply]:
     processes.adopt_orphans()
-    try:
-        os.mkdir(os.path.join(folder, "work"))
-        os.mkdir(os.path.join(folder, "tmp"))
-        open(os.path.join(folder, "output"), "w").close()
-        pid, poll = _fork(request, folder, channel) if request["fork"] else _spawn(request, folder)
+    replies: List[Reply] = []
+    while len(replies) < len(batch.tasks):
+        tasks = batch.tasks[len(replies) :]
+        share = batch._replace(tasks=tasks if batch.shares_process else tasks[:1])
+        folder = Path(tempfile.mkdtemp(dir=scratch))
         try:
-            reply = _wait(pid, poll, request, folder, channel[0])
+            replies += _run_in_child(share, folder, channel)
         finally:
-            processes.kill_descendants(pid)
-            poll()
-        if shutil.disk_usage(folder).free < _LOW_DISK_BYTES:
-            return {"fault": f"no space is left in {os.path.dirname(scratch)}"}
-        with contextlib.suppress(FileNotFoundError), open(os.path.join(folder, "result")) as result:
-            reply["result"] = json.load(result)
-        reply["output"] = _tail(os.path.join(folder, "output"))
-        return reply
+            shutil.rmtree(str(folder), ignore_errors=True)
+    return replies
+
+
+def _run_in_child(batch: Batch, folder: Path, channel: Channel) -> List[Reply]:
+    """A reply for each task that the child began."""
+    (folder / "work").mkdir()
+    (folder / "tmp").mkdir()
+    (folder / "output").touch()
+    (folder / "progress").write_text("0 ")
+    pid, poll = _fork(batch, folder, channel) if batch.fork else _spawn(batch, folder)
+    try:
+        ending = _wait(pid, poll, batch.limits, folder, channel[0])
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        processes.kill_descendants(pid)
+        poll()
+    if shutil.disk_usage(str(folder)).free < _LOW_DISK_BYTES:
+        return [Reply(Fault(f"no space is left in {folder.parents[1]}"))]
+    last, _, label = (folder / "progress").read_text(encoding="utf-8").partition(" ")
+    results = [_result(folder / f"result-{index}") for index in range(int(last) + 1)]
+    ending = ending._replace(result=results.pop(), progress=label.strip(), output=_tail(folder))
+    return [*map(Reply, results), ending]
 
 
-def main(folder: str) -> None:
-    """Where a spawned interpreter starts."""
-    with open(os.path.join(folder, "request")) as request:
-        _be_the_child(json.load(request), folder)
-
-
-def _fork(request: Json, folder: str, channel: Channel) -> Tuple[int, Callable[[], Optional[int]]]:
+def _fork(batch: Batch, folder: Path, channel: Channel) -> Tuple[int, Poll]:
     sys.stdout.flush()
     pid = os.fork()
     if pid == 0:
         for descriptor in channel:
             os.close(descriptor)
-        _be_the_child(request, folder)
+        child.work(batch, str(folder))
     return pid, lambda: processes.exit_status(pid)
 
 
-def _spawn(request: Json, folder: str) -> Tuple[int, Callable[[], Optional[int]]]:
-    with open(os.path.join(folder, "request"), "w") as stream:
-        json.dump(request, stream)
-    child = subprocess.Popen([sys.executable, _START, __name__, folder])
-    return child.pid, child.poll
+def _spawn(batch: Batch, folder: Path) -> Tuple[int, Poll]:
+    (folder / "request").write_text(wire.encode(batch, str(folder)))
+    process = subprocess.Popen([sys.executable, _START, child.__name__, str(folder)])
+    return process.pid, process.poll
 
 
-def _be_the_child(request: Json, folder: str) -> None:
-    pid = os.getpid()
-
-    def report(result: Json) -> None:
-        if os.getpid() == pid:
-            with open(os.path.join(folder, "partial"), "w") as stream:
-                json.dump(result, stream)
-            os.replace(os.path.join(folder, "partial"), os.path.join(folder, "result"))
-
-    try:
-        processes.start_own_group()
-        output = os.open(os.path.join(folder, "output"), os.O_WRONLY | os.O_APPEND)
-        os.dup2(output, 1)
-        os.dup2(output, 2)
-        os.chdir(os.path.join(folder, "work"))
-        os.environ["TMPDIR"] = tempfile.tempdir = os.path.join(folder, "tmp")
-        importlib.import_module("gradwatch.probe." + request["task"]).run(request, report)
-        with contextlib.suppress(Exception):
-            sys.stdout.flush()
-    except BaseException as error:
-        traceback.print_exc()
-        report({"fault": f"{type(error).__name__}: {error}"})
-    finally:
-        os._exit(0)
-
-
-def _wait(
-    pid: int, poll: Callable[[], Optional[int]], request: Json, folder: str, host: int
-) -> Json:
-    deadline = time.monotonic() + request["timeout"]
+def _wait(pid: int, poll: Poll, limits: Limits, folder: Path, host: int) -> Reply:
+    progress, deadline = b"0", time.monotonic() + limits.timeout
     polls = 0
     while True:
         status = poll()
         if status is not None:
-            return {"ended": _describe_exit(status), "status": status}
+            return Reply(None, _describe_exit(status), status)
         _sleep_unless_host_is_gone(host)
         polls += 1
         if polls % _POLLS_PER_LIMIT_CHECK:
             continue
+        earlier, progress = progress, (folder / "progress").read_bytes().strip()
+        if progress != earlier:
+            deadline = time.monotonic() + limits.timeout
         if time.monotonic() > deadline:
-            return {"stopped": "timeout", "ended": f"ran longer than {request['timeout']:g} s"}
-        if os.path.getsize(os.path.join(folder, "output")) > request["output_mib"] * _MIB:
-            return {"stopped": "output", "ended": f"printed over {request['output_mib']} MiB"}
-        if request["memory_mib"] and processes.resident_bytes(pid) > request["memory_mib"] * _MIB:
-            return {"stopped": "memory", "ended": f"used over {request['memory_mib']} MiB"}
+            return Reply(None, f"ran longer than {limits.timeout:g} s", timed_out=True)
+        if (folder / "output").stat().st_size > limits.output_mib * _MIB:
+            return Reply(None, f"printed over {limits.output_mib} MiB")
+        if limits.memory_mib and processes.resident_bytes(pid) > limits.memory_mib * _MIB:
+            return Reply(None, f"used over {limits.memory_mib} MiB")
 
 
 def _sleep_unless_host_is_gone(host: int) -> None:
@@ -136,7 +113,11 @@ def _describe_exit(status: int) -> str:
     return f"killed by {names.get(-status, -status)}"
 
 
-def _tail(path: str) -> str:
-    with open(path, "rb") as stream:
-        stream.seek(max(0, os.path.getsize(path) - _OUTPUT_TAIL_BYTES))
+def _result(path: Path) -> Any:
+    return wire.decode(path.read_text()) if path.exists() else None
+
+
+def _tail(folder: Path) -> str:
+    with (folder / "output").open("rb") as stream:
+        stream.seek(max(0, stream.seek(0, os.SEEK_END) - _OUTPUT_TAIL_BYTES))
         return stream.read().decode("utf-8", "replace")

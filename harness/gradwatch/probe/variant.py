@@ -1,55 +1,67 @@
-"""Run one variant of a case, in the process that was made for it."""
+"""Run one variant of a case, in the process that was made for it, and judge what it returns."""
 
 import errno
-import functools
-import importlib
 import linecache
 import sys
 import types
-from typing import Any, Callable, Dict
+from collections.abc import Mapping
+from typing import Any, Dict, Union
 
-from gradwatch.probe import observe, setup
-from gradwatch.probe.messages import describe_exception
+from gradwatch.intercept.tensors import read_tensor
+from gradwatch.numeric import members
+from gradwatch.numeric.outcomes import worst
+from gradwatch.probe import setup
+from gradwatch.probe.child import Outbox
+from gradwatch.protocol.messages import Fault, Observation, RunVariant
+from gradwatch.protocol.stable_text import describe_exception
 
-Json = Dict[str, Any]
-_enable_eager_execution_once = functools.lru_cache()(setup.enable_eager_execution)
+Entries = Dict[str, members.Tree]
 
 
-def run(request: Json, report: Callable[[Json], None]) -> None:
-    import_libraries(request)
+def run(task: RunVariant, outbox: Outbox) -> None:
     setup.seed_generators()
-    report(measure(request))
+    outbox.publish(measure(task))
 
 
-def import_libraries(request: Json) -> None:
-    # First, because an import can touch the default graph, and then it is too late.
-    if request["eager"]:
-        _enable_eager_execution_once()
-    for name in request["modules"]:
-        importlib.import_module(name)
-
-
-def measure(request: Json) -> Json:
-    variant = request["variant"]
+def measure(task: RunVariant) -> Union[Observation, Fault]:
     try:
-        case = load_module("gradwatch_case", request["source"], request["path"])
-        returned = getattr(case, variant)()
+        case = _load_module("gradwatch_case", task.source, task.path)
+        returned = _as_entries(getattr(case, task.variant)())
     except SystemExit as error:
-        return {"outcome": "crash", "detail": f"called exit({error.code!r})"}
+        return Observation("crash", detail=f"called exit({error.code!r})")
     except BaseException as error:
         raised = describe_exception(error)
-        if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in raised["message"]:
-            return {"fault": "the disk is full"}
-        return {"outcome": "raises", "error": raised}
-    truth = "expected_" + variant if hasattr(case, "expected_" + variant) else "expected"
+        if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in raised.message:
+            return Fault("the disk is full")
+        return Observation("raises", error=raised)
+    truth = f"expected_{task.variant}" if hasattr(case, f"expected_{task.variant}") else "expected"
     try:
-        expected = observe.as_entries(getattr(case, truth, dict)())
+        expected = getattr(case, truth, dict)()
+        if expected is None:
+            return Fault(f"the case's {truth}() returns nothing. Add the forgotten `return`")
+        expected = _as_entries(expected)
     except Exception as error:
-        return {"fault": f"the case's {truth}() raised {error!r}. Mend that function"}
-    return observe.observe(observe.as_entries(returned), expected, request["rtol"], request["atol"])
+        return Fault(f"the case's {truth}() raised {error!r}. Mend that function")
+    return _observe(returned, expected, task)
 
 
-def load_module(name: str, source: str, path: str) -> types.ModuleType:
+def _as_entries(returned: Any) -> Entries:
+    named = returned if isinstance(returned, Mapping) else {"gradient": returned}
+    entries: Entries = members.gather(named, read_tensor)
+    return entries
+
+
+def _observe(returned: Entries, expected: Entries, task: RunVariant) -> Observation:
+    entries, values = {}, {}
+    for name in sorted({*returned, *expected}):
+        value, truth = returned.get(name, members.Absent("missing")), expected.get(name)
+        entries[name] = members.judge(value, truth, task.rtol, task.atol)
+        if entries[name] not in ("ok", "unmet") and members.show(value) is not None:
+            values[name] = {"observed": members.show(value), "expected": members.show(truth)}
+    return Observation(worst(entries.values()), entries, values)
+
+
+def _load_module(name: str, source: str, path: str) -> types.ModuleType:
     """Run the very text that the host read; AutoGraph finds it through the line cache."""
     linecache.cache[path] = (len(source), None, source.splitlines(True), path)
     module = sys.modules[name] = types.ModuleType(name)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from gradwatch.catalog.case import Case
-from gradwatch.probe.messages import stable_text
+from gradwatch.protocol.stable_text import stable_text
 from gradwatch.results.records import Document
 
 # What any `None` gradient looks like by the time an optimizer sees it.

@@ -1,31 +1,18 @@
 """The results format: one document for each environment."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import msgspec
 
+from gradwatch.numeric.outcomes import OUTCOMES, SILENT
+
 RESULTS_FORMAT = 1
 
-Outcome = Literal[
-    "unsupported",
-    "timeout",
-    "crash",
-    "raises",
-    "missing",
-    "none",
-    "symbolic",
-    "unmet",
-    "nan",
-    "inf",
-    "zero",
-    "wrong",
-    "ok",
-]
-# In order of precedence.
-OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
-FAILING_OUTCOMES = OUTCOMES[1:-1]
-# Nothing raises, and the gradient looks like any other.
-SILENT_OUTCOMES = ("wrong", "zero")
+# The numeric core's vocabulary, as a type that decoding checks.
+if TYPE_CHECKING:
+    Outcome = str
+else:
+    Outcome = Literal[OUTCOMES]
 
 Verdict = Literal[
     "affected", "unaffected", "unexplained", "unsupported", "blocked", "flaky", "error"
@@ -107,7 +94,7 @@ class CaseResult(Record, frozen=True):
     @property
     def is_silent(self) -> bool:
         repro = self.repro
-        return self.verdict == "affected" and repro is not None and repro.outcome in SILENT_OUTCOMES
+        return self.verdict == "affected" and repro is not None and repro.outcome in SILENT
 
     def describe(self) -> str:
         if self.repro is None or self.repro.outcome == "ok" or self.verdict == "flaky":

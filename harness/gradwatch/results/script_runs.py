@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from gradwatch.diagnose.findings import Finding, few, short_path
+from gradwatch.protocol.findings import Finding, few, short_path
 from gradwatch.results.records import EnvironmentInfo
 
 Ending = Literal["finished", "stopped", "raised", "exited", "timeout", "crash", "unsupported"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gradwatch.catalog.case import Case, Variant
+from gradwatch.numeric.outcomes import loudness
 from gradwatch.results.history import SKIPPED_VERDICTS, state_of
 from gradwatch.results.records import CaseResult, Document
 
@@ -16,8 +17,6 @@ HEADINGS: dict[Effect, str] = {
     "fixed": "Fixes",
     "vanished": "Affected before, and no longer measurable",
 }
-# The quieter a failure, the more it costs to find.
-_QUIETEST_FIRST = ("wrong", "zero", "missing", "unmet", "none", "nan", "inf", "symbolic")
 
 
 @dataclass(frozen=True)
@@ -38,10 +37,7 @@ class Difference:
 
     @property
     def loudness(self) -> int:
-        outcome = self._failure.repro.outcome if self._failure.repro else ""
-        return (
-            _QUIETEST_FIRST.index(outcome) if outcome in _QUIETEST_FIRST else len(_QUIETEST_FIRST)
-        )
+        return loudness(self._failure.repro.outcome if self._failure.repro else "")
 
     @property
     def workaround(self) -> str:

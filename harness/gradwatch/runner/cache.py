@@ -13,6 +13,12 @@ from gradwatch.files import digest, write_atomically
 from gradwatch.runner.probe_process import PROBE_FOLDER
 
 Value = TypeVar("Value")
+# What runs beside TensorFlow, and what decides how it is started and what it is asked.
+_MEASURING_CODE = (
+    *(f"{folder}/*.py" for folder in ("probe", "protocol", "numeric", "intercept", "sweep")),
+    *(f"runner/{name}.py" for name in ("probe_process", "prober", "worker", "sweeper")),
+    "catalog/apis/points.py",
+)
 
 
 class Cache:
@@ -43,7 +49,6 @@ class Cache:
 
 @functools.cache
 def _measuring_code() -> str:
-    """The probe, and the host's modules that decide how it is started and what it is asked."""
-    runner = Path(__file__).parent
-    paths = [*sorted(PROBE_FOLDER.glob("*.py")), runner / "probe_process.py", runner / "worker.py"]
+    package = PROBE_FOLDER.parent
+    paths = [path for pattern in _MEASURING_CODE for path in sorted(package.glob(pattern))]
     return digest(*(path.read_text(encoding="utf-8") for path in paths))

@@ -5,10 +5,10 @@ import dataclasses
 from msgspec.structs import replace
 
 from gradwatch.catalog.plain_script import Script
-from gradwatch.diagnose.findings import CANNOT_TELL, Finding
 from gradwatch.envs.environment import Environment
 from gradwatch.envs.home import Say
 from gradwatch.errors import UsageError
+from gradwatch.protocol.findings import CANNOT_TELL, Finding
 from gradwatch.results.script_runs import ScriptRun, SeenGradient
 from gradwatch.runner.options import Options
 from gradwatch.runner.scripts import ScriptOptions, run_script

@@ -1,22 +1,22 @@
 """The host's end of a probe."""
 
 import contextlib
-import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from gradwatch.envs.environment import Environment, Local
 from gradwatch.envs.tools import clean_variables
 from gradwatch.errors import HarnessError
+from gradwatch.protocol import wire
+from gradwatch.protocol.messages import Batch, Describe, Description, Fault, Reply
 
 PROBE_FOLDER = Path(__file__).resolve().parents[1] / "probe"
-_REPLY_PREFIX = b"gradwatch-reply "
+_REPLY_PREFIX = wire.REPLY_PREFIX.encode()
 _FOR_MEASURING = {
     "CUDA_VISIBLE_DEVICES": "-1",
     "KERAS_BACKEND": "tensorflow",
@@ -80,14 +80,24 @@ class Probe:
                 f"Cannot start {environment.python}: {error.strerror}. Check that it is a Python."
             ) from None
 
-    def ask(self, request: Mapping[str, object]) -> dict[str, Any]:
+    def describe(self) -> Description:
+        description: Description = self._ask(Describe())
+        return description
+
+    def run(self, batch: Batch) -> list[Reply]:
+        replies: list[Reply] = self._ask(batch)
+        for reply in replies:
+            self._checked(reply.result)
+        return replies
+
+    def _ask(self, request: Describe | Batch) -> Any:
         assert self._process.stdin is not None and self._process.stdout is not None
         with contextlib.suppress(BrokenPipeError, ValueError):
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.write(wire.encode(request, str(self._scratch)).encode() + b"\n")
             self._process.stdin.flush()
             for line in self._process.stdout:
                 if line.startswith(_REPLY_PREFIX):
-                    return self._checked(json.loads(line.removeprefix(_REPLY_PREFIX)))
+                    return self._checked(wire.decode(line.removeprefix(_REPLY_PREFIX).decode()))
         raise ProbeDiedError(
             f"The probe on {self._name} died (status {self._process.wait()}){self._last_words()}. "
             "Run it again; if it recurs, try --isolation spawn or rebuild the environment."
@@ -116,10 +126,10 @@ class Probe:
                 stream.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _checked(self, reply: dict[str, Any]) -> dict[str, Any]:
-        if fault := reply.get("fault") or reply.get("result", {}).get("fault"):
-            raise HarnessError(f"Could not measure on {self._name}: {fault}.")
-        return reply
+    def _checked(self, answer: object) -> object:
+        if isinstance(answer, Fault):
+            raise HarnessError(f"Could not measure on {self._name}: {answer.reason}.")
+        return answer
 
     def _last_words(self) -> str:
         try:

@@ -14,7 +14,7 @@ from gradwatch.errors import GradwatchError
 from gradwatch.results.records import RESULTS_FORMAT, CaseResult, Document
 from gradwatch.runner.options import Options, default_jobs
 from gradwatch.runner.target import Target
-from gradwatch.runner.worker import Worker, cached_observations, is_supported, probe_order
+from gradwatch.runner.worker import Worker, cached_observations, probe_order
 
 # With the one that is built ahead, --ephemeral has at most three environments on disk.
 _EPHEMERAL_AT_ONCE = 2
@@ -131,7 +131,7 @@ class _Pool:
         """A failure is kept by the target, and reported when a worker gets there."""
         with contextlib.suppress(GradwatchError):
             if any(
-                is_supported(target, case.dependencies) and not cached_observations(target, case)
+                target.supports(case.dependencies) and not cached_observations(target, case)
                 for case in self._cases
             ):
                 target.open()

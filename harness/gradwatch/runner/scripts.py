@@ -3,17 +3,16 @@
 import contextlib
 import os
 from dataclasses import dataclass
-from typing import Any, Literal
-
-import msgspec
+from typing import Literal, cast
 
 from gradwatch.catalog.plain_script import Script
 from gradwatch.envs.environment import Environment, Locked
 from gradwatch.envs.home import Say
 from gradwatch.envs.locks import pins
 from gradwatch.packages import MODULES, are_met, by_library, library_of
+from gradwatch.protocol.messages import Batch, Limits, Reply, RunScript, ScriptReport
 from gradwatch.results.records import EnvironmentInfo
-from gradwatch.results.script_runs import ScriptRun
+from gradwatch.results.script_runs import Ending, ScriptError, ScriptRun, SeenGradient
 from gradwatch.runner.options import OUTPUT_LIMIT_MIB, Options
 from gradwatch.runner.target import Target
 
@@ -37,21 +36,11 @@ def run_script(
         info = target.known_info if isinstance(environment, Locked) else target.info
         if unmet := [t for t in conditions if not are_met([t], info.packages, info.python)]:
             return ScriptRun(info, "unsupported", f"unsupported: needs {', '.join(unmet)}")
+        arguments = [_from_here(argument, script) for argument in how.arguments]
+        cells = [(cell.name, cell.source) for cell in script.cells]
+        task = RunScript(how.observer, str(script.path), cells, arguments, how.steps)
         with contextlib.closing(target.start_probe(measuring=False)) as probe:
-            reply = probe.ask(
-                {
-                    "task": "script",
-                    "fork": False,
-                    "observer": how.observer,
-                    "path": str(script.path),
-                    "cells": script.cells,
-                    "arguments": [_from_here(argument, script) for argument in how.arguments],
-                    "steps": how.steps,
-                    "timeout": how.timeout,
-                    "memory_mib": 0,
-                    "output_mib": OUTPUT_LIMIT_MIB,
-                }
-            )
+            (reply,) = probe.run(Batch([task], Limits(how.timeout, 0, OUTPUT_LIMIT_MIB)))
         return _as_run(reply, target.info)
 
 
@@ -69,11 +58,23 @@ def _from_here(argument: str, script: Script) -> str:
     return os.path.abspath(argument) if is_lost else argument
 
 
-def _as_run(reply: dict[str, Any], info: EnvironmentInfo) -> ScriptRun:
-    seen = reply.get("result", {})
-    if "ending" not in seen:
-        timed_out = reply.get("stopped") == "timeout"
-        ending = "finished" if reply.get("status") == 0 else "timeout" if timed_out else "crash"
-        seen |= {"ending": ending, "detail": None if ending == "finished" else reply["ended"]}
-    fields = {**seen, "environment": msgspec.to_builtins(info), "output": reply["output"]}
-    return msgspec.convert(fields, ScriptRun)
+def _as_run(reply: Reply, info: EnvironmentInfo) -> ScriptRun:
+    report: ScriptReport = reply.result or ScriptReport()
+    if report.ending is None and reply.status == 0:
+        report = report._replace(ending="finished")
+    elif report.ending is None:
+        report = report._replace(
+            ending="timeout" if reply.timed_out else "crash", detail=reply.ended
+        )
+    return ScriptRun(
+        environment=info,
+        ending=cast(Ending, report.ending),
+        detail=report.detail,
+        error=ScriptError(*report.error) if report.error else None,
+        gradients=[SeenGradient(*seen) for seen in report.gradients],
+        findings=list(report.findings),
+        zero_filled=list(report.zero_filled),
+        steps=report.steps,
+        ran_functions_eagerly=report.ran_functions_eagerly,
+        output=reply.output,
+    )

@@ -11,7 +11,7 @@ from gradwatch.envs.home import Say, discard_if_unused
 from gradwatch.envs.locks import pins
 from gradwatch.envs.overlay import overlay
 from gradwatch.errors import GradwatchError, HarnessError
-from gradwatch.packages import by_library
+from gradwatch.packages import are_met, by_library
 from gradwatch.results.records import EnvironmentInfo
 from gradwatch.runner.cache import Cache
 from gradwatch.runner.options import Options
@@ -57,6 +57,9 @@ class Target:
         packages = by_library(pins(environment.lock))
         return EnvironmentInfo(environment.name, environment.entry.python, packages)
 
+    def supports(self, requirements: tuple[str, ...]) -> bool:
+        return are_met(requirements, self.info.packages, self.info.python)
+
     def open(self) -> None:
         with self._guard:
             if self.failure is None and not self._is_open:
@@ -89,13 +92,13 @@ class Target:
             overlay(environment, self.options.package, self._extras, self.say)
         )
         with contextlib.closing(Probe(environment, self._overlay)) as probe:
-            reply = probe.ask({"task": "describe"})
-        packages = by_library(reply["distributions"])
+            description = probe.describe()
+        packages = by_library(description.distributions)
         if "tensorflow" not in packages:
             raise HarnessError(
                 f"TensorFlow is not installed for {environment.python}. "
                 "Install it there, or choose a pinned release with --tf."
             )
-        self._info = EnvironmentInfo(environment.name, reply["python"], packages)
+        self._info = EnvironmentInfo(environment.name, description.python, packages)
         if self.cache is not None:
             self.cache.put("environment", self._info)

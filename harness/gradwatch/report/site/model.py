@@ -7,22 +7,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gradwatch.catalog.case import Case, Variant
+from gradwatch.numeric.outcomes import FAILING, SILENT
 from gradwatch.packages import MODULES
 from gradwatch.report.search import COMMONEST_NONE_CASES, recorded_errors
 from gradwatch.results.history import History, split_nightly
-from gradwatch.results.records import FAILING_OUTCOMES, CaseResult, Document
+from gradwatch.results.records import CaseResult, Document
 from gradwatch.results.upgrade import Difference, differences, working_fixes
 
 # The chart's series, from the axis upwards.
 SERIES = {
     "silent": "Silently wrong",
-    "lost": "None or never computed",
+    "lost": "None or symbolic",
     "nonfinite": "NaN or infinite",
     "raises": "Raises or crashes",
 }
 _SERIES_OF = {
-    **dict.fromkeys(("wrong", "zero"), "silent"),
-    **dict.fromkeys(("none", "missing", "unmet", "symbolic"), "lost"),
+    **dict.fromkeys(SILENT, "silent"),
+    **dict.fromkeys(("none", "symbolic"), "lost"),
     **dict.fromkeys(("nan", "inf"), "nonfinite"),
 }
 
@@ -107,7 +108,7 @@ class Site:
     @property
     def symptoms(self) -> list[str]:
         seen = {symptom_of(result) for entry in self.entries for _, result in entry.results}
-        return [outcome for outcome in FAILING_OUTCOMES if outcome in seen]
+        return [outcome for outcome in FAILING if outcome in seen]
 
     @property
     def commonest(self) -> list[Case]:

@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator, List
 
 import tensorflow as tf
 
-from gradwatch.diagnose.patches import Patches
+from gradwatch.intercept.patches import Patches
 
 Around = Callable[..., Any]
 _KERAS = ("keras.", "tf_keras.")

@@ -1,7 +1,9 @@
 """Exception messages without the paths, addresses and tracebacks that differ from run to run."""
 
 import re
-from typing import Dict, List
+from typing import List
+
+from gradwatch.protocol.messages import Raised
 
 _LONGEST_MESSAGE = 20000
 _FRAME = re.compile(r'\s*(File ".*", line \d+|\S*[/>.]\S*:\d+ \S+\s*\**\s*$)')
@@ -24,7 +26,7 @@ _UNSTABLE_PARTS = [
 ]
 
 
-def describe_exception(error: BaseException) -> Dict[str, str]:
+def describe_exception(error: BaseException) -> Raised:
     try:
         message = str(error)
     except Exception:
@@ -32,7 +34,7 @@ def describe_exception(error: BaseException) -> Dict[str, str]:
     # KeyError escapes the line ends of a sentence, which would hide the parts that vary.
     if isinstance(error, KeyError) and "\\n" in message and len(error.args) == 1:
         message = str(error.args[0])
-    return {"type": type(error).__name__, "message": stable_text(message)}
+    return Raised(type(error).__name__, stable_text(message))
 
 
 def stable_text(message: str) -> str:

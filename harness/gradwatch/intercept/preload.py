@@ -9,27 +9,24 @@ import importlib
 import inspect
 import sys
 from collections import abc
-from typing import Any, Dict, List
-
-_imported: List[str] = []
+from typing import Any, Callable
 
 
-def prepare_for_forking(request: Dict[str, Any]) -> bool:
-    """False if the libraries started TensorFlow's runtime by themselves, so a fork is unsafe."""
-    from gradwatch.probe import variant
+def prepare_for_forking(import_libraries: Callable[[], None]) -> None:
+    gc.disable()
+    import_libraries()
+    for step in (_import_lazy_modules, _fill_registries, _fill_type_caches, _load_autograph):
+        # Each step only saves time, and not every release has what it touches.
+        with contextlib.suppress(Exception):
+            step()
+    # A collection in the child would otherwise touch, and so copy, every inherited page.
+    if hasattr(gc, "freeze"):
+        gc.freeze()  # novermin
+    gc.enable()
 
-    if _imported != request["modules"]:
-        gc.disable()
-        variant.import_libraries(request)
-        _imported[:] = request["modules"]
-        for step in (_import_lazy_modules, _fill_registries, _fill_type_caches, _load_autograph):
-            # Each step only saves time, and not every release has what it touches.
-            with contextlib.suppress(Exception):
-                step()
-        # A collection in the child would otherwise touch, and so copy, every inherited page.
-        if hasattr(gc, "freeze"):
-            gc.freeze()  # novermin
-        gc.enable()
+
+def can_fork() -> bool:
+    """False if the libraries started TensorFlow's runtime by themselves."""
     context = getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
     return getattr(context, "_context_handle", None) is None
 

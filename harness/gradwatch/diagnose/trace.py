@@ -3,7 +3,7 @@
 from types import CodeType
 from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
-from gradwatch.diagnose.places import Place
+from gradwatch.intercept.places import Place
 
 
 class Call(NamedTuple):

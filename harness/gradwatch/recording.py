@@ -7,10 +7,11 @@ from typing import Any, Callable, Dict, List, Optional, Tuple
 import numpy as np
 import tensorflow as tf
 
-from gradwatch.diagnose import tf_private
-from gradwatch.diagnose.patches import Patches
-from gradwatch.diagnose.places import Place, is_library_arithmetic, name_of, user_place
-from gradwatch.probe.observe import status_of
+from gradwatch.intercept import tf_private
+from gradwatch.intercept.patches import Patches
+from gradwatch.intercept.places import Place, is_library_arithmetic, name_of, user_place
+from gradwatch.numeric.status import status_of
+from gradwatch.protocol.messages import ScriptReport, SeenGradient
 
 Call = Tuple[str, Optional[Place], Tuple[str, ...]]
 # Over many steps the last of these wins: one NaN matters, and one zero does not.
@@ -37,21 +38,20 @@ class Recorder:
         for optimizer in tf_private.library_classes("optimizer", "Optimizer", "apply"):
             self._patches.wrap(optimizer, "apply", self._apply)
 
-    def summary(self) -> Dict[str, Any]:
+    def summary(self) -> ScriptReport:
         gradients = [
-            {
-                "api": api,
-                "file": place and place.file,
-                "line": place and place.line,
-                "index": index,
-                "name": names[index],
-                "status": status,
-                "is_frozen": index in self._frozen[api, place, names],
-            }
+            SeenGradient(
+                api,
+                *(place or (None, None)),
+                index,
+                names[index],
+                status,
+                index in self._frozen[api, place, names],
+            )
             for (api, place, names), statuses in self._statuses.items()
             for index, status in enumerate(statuses)
         ]
-        return {"gradients": gradients, "steps": max(self._evaluations.values(), default=0)}
+        return ScriptReport(max(self._evaluations.values(), default=0), tuple(gradients))
 
     def _tape_gradient(
         self, original: Any, tape: Any, target: Any, sources: Any, *more: Any, **options: Any

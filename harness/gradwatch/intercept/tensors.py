@@ -1,0 +1,42 @@
+"""Read TensorFlow's and Keras's values as NumPy's."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from gradwatch.numeric.members import Absent, Ragged, Tree
+from gradwatch.numeric.tolerances import Array
+
+_SPARSE = (tf.IndexedSlices, tf.SparseTensor)
+
+
+def read_tensor(value: Any) -> Tree:
+    """For `numeric.members.gather`: None for anything that is not a kind of tensor."""
+    try:
+        if hasattr(value, "flat_values"):
+            lengths = [np.diff(to_array(splits)).tolist() for splits in value.nested_row_splits]
+            return Ragged(to_array(value.flat_values), lengths)
+        if "KerasTensor" in type(value).__name__:
+            return Absent("symbolic")
+        if isinstance(value, tf.TensorShape):
+            return np.asarray(value.as_list())
+        return to_array(value) if isinstance(value, _SPARSE) or _is_dense(value) else None
+    except (AttributeError, NotImplementedError):
+        return Absent("symbolic")
+
+
+def to_array(value: Any) -> Array:
+    """Sparse values come back dense."""
+    if not isinstance(value, _SPARSE):
+        return np.asarray(value.numpy() if _is_dense(value) else value)
+    values, indices = to_array(value.values), to_array(value.indices)
+    if value.dense_shape is None:
+        return values
+    dense = np.zeros(to_array(value.dense_shape), values.dtype)
+    np.add.at(dense, tuple(indices.T) if isinstance(value, tf.SparseTensor) else indices, values)
+    return dense
+
+
+def _is_dense(value: Any) -> bool:
+    return hasattr(value, "numpy") or hasattr(value, "graph")

@@ -1,0 +1,160 @@
+"""The host sends `Describe` or a `Batch` of tasks, and gets one answer or a `Fault`."""
+
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+
+from gradwatch.protocol.findings import Finding
+
+Array = Any
+
+
+class Describe(NamedTuple):
+    pass
+
+
+class Description(NamedTuple):
+    python: str
+    distributions: Dict[str, str]
+
+
+class Fault(NamedTuple):
+    """The harness or the machine failed, so nothing was learnt about TensorFlow."""
+
+    reason: str
+
+
+class Limits(NamedTuple):
+    """`timeout` starts again whenever a task reports progress. No `memory_mib` is no limit."""
+
+    timeout: float
+    memory_mib: int
+    output_mib: int
+
+
+class Batch(NamedTuple):
+    """Answered by a `Reply` for each task. A process that dies costs only the task it was on."""
+
+    tasks: List[Any]
+    limits: Limits
+    # Imported before any task, and before forking.
+    modules: Tuple[str, ...] = ()
+    eager: bool = False
+    fork: bool = False
+    shares_process: bool = False
+
+
+class Reply(NamedTuple):
+    """`result` is the last one that the task published. The rest says how its process ended."""
+
+    result: Any
+    ended: str = ""
+    status: Optional[int] = None
+    timed_out: bool = False
+    progress: str = ""
+    output: str = ""
+
+
+class Raised(NamedTuple):
+    type: str
+    message: str
+    file: Optional[str] = None
+    line: Optional[int] = None
+
+
+class RunVariant(NamedTuple):
+    source: str
+    path: str
+    variant: str
+    rtol: Optional[float]
+    atol: Optional[float]
+
+
+class Observation(NamedTuple):
+    """`values` has the observed and the expected value of each bad entry, as text."""
+
+    outcome: str
+    entries: Optional[Dict[str, str]] = None
+    values: Optional[Dict[str, Dict[str, Optional[str]]]] = None
+    error: Optional[Raised] = None
+    detail: Optional[str] = None
+
+
+class RunScript(NamedTuple):
+    """`cells` are pairs of a name for tracebacks and the source."""
+
+    listener: str
+    path: str
+    cells: List[Tuple[str, str]]
+    arguments: List[str]
+    steps: Optional[int]
+
+
+class SeenGradient(NamedTuple):
+    api: str
+    file: Optional[str]
+    line: Optional[int]
+    position: int
+    name: str
+    status: str
+    is_frozen: bool
+
+
+class ScriptReport(NamedTuple):
+    """Without an `ending`, the script was still running."""
+
+    steps: int = 0
+    gradients: Tuple[SeenGradient, ...] = ()
+    findings: Tuple[Finding, ...] = ()
+    zero_filled: Tuple[str, ...] = ()
+    ran_functions_eagerly: bool = False
+    ending: Optional[str] = None
+    detail: Optional[str] = None
+    error: Optional[Raised] = None
+
+
+class Input(NamedTuple):
+    """`values[i]` is its value at point `i`. Real dtypes take the real part."""
+
+    name: str
+    values: Array
+    is_symmetric: bool
+
+
+class CheckForm(NamedTuple):
+    """One way to call an API. `source` defines `build(dtype)`, which returns what to call."""
+
+    api: str
+    source: str
+    inputs: List[Input]
+    points: List[str]
+    # Pairs of a mode and a dtype.
+    cells: List[Tuple[str, str]]
+    # The `progress` of earlier tries that died, each with its outcome.
+    fatal: Dict[str, str]
+    # Where a team's own modules are.
+    paths: List[str]
+    may_batch: bool = True
+
+
+class FormChecks(NamedTuple):
+    """`outcomes["mode dtype"][point][argument]` is an outcome, or empty where there is no truth.
+
+    `details` is keyed by "mode dtype point argument", and `refusal` says why nothing could run.
+    """
+
+    arguments: List[str]
+    outcomes: Dict[str, List[List[str]]]
+    details: Dict[str, str]
+    gradient_functions: List[str]
+    aliases: List[str]
+    refusal: Optional[str] = None
+
+
+class ListApis(NamedTuple):
+    namespaces: List[str]
+
+
+class Inventory(NamedTuple):
+    """What a release has: its public functions and classes, and the ops with a gradient."""
+
+    apis: List[str]
+    gradient_functions: List[str]
