@@ -19,6 +19,8 @@ class _Settings(msgspec.Struct, forbid_unknown_fields=True):
     cases: str = "cases"
     matrix: str | None = None
     results: str = "reports/results"
+    sweep: str = "sweep"
+    sweep_results: str = "reports/sweep"
     report: str = "reports/README.md"
     package: str | None = None
 
@@ -34,6 +36,8 @@ class Project:
     report: Path | None = None
     package: Path | None = None
     owns_matrix: bool = False
+    sweep: Path = _SHIPPED / "sweep"
+    sweep_results: Path = _SHIPPED / "reports" / "sweep"
 
     @property
     def locks(self) -> Path:
@@ -87,4 +91,6 @@ def _configured(root: Path, toml: TomlText, settings: _Settings) -> Project:
         report=root / settings.report,
         package=package,
         owns_matrix=bool(settings.matrix),
+        sweep=(root / settings.sweep).resolve(),
+        sweep_results=(root / settings.sweep_results).resolve(),
     )

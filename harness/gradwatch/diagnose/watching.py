@@ -34,7 +34,7 @@ class Watch:
         self._unused: Dict[Tuple[Any, str], UnusedSource] = {}
         self._patches = Patches()
         self.on_news: Callable[[], None] = lambda: None
-        self.on_limit: Callable[[], None] = self._patches.undo
+        self.on_limit: Callable[[], None] = self._patches.close
 
     @property
     def findings(self) -> List[Finding]:
@@ -78,12 +78,12 @@ class Watch:
             self._patches.wrap(tf.GradientTape, "gradient", self._gradient)
             self.notice_new_libraries()
         except BaseException:
-            self._patches.undo()
+            self._patches.close()
             raise
         return self
 
     def __exit__(self, *exception: Any) -> None:
-        self._patches.undo()
+        self._patches.close()
         said = [*map(str, self._standing()), *zero_fill_remarks(self.zero_filled)]
         if said and not self._quiet:
             notice = ["(tf.function ran eagerly.)"] if self._ran_functions_eagerly else []

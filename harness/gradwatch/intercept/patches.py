@@ -31,7 +31,7 @@ class Patches:
     def on_undo(self, action: Callable[[], Any]) -> None:
         self._undo.append(action)
 
-    def undo(self) -> None:
+    def close(self) -> None:
         while self._undo:
             self._undo.pop()()
         self._wrapped.clear()

@@ -188,3 +188,24 @@ def public_name(function: Any) -> str:
             return "tf." + str(min(vars(function)["_tf_api_names"], key=len))
         function = vars(function).get("__wrapped__")
     return ""
+
+
+def gradient_functions() -> List[str]:
+    """The ops that have one. The rest of the registry is declared not differentiable."""
+    registry = _ops._gradient_registry
+    return sorted(name for name in registry.list() if registry.lookup(name) is not None)
+
+
+def report_gradient_lookups(patches: Patches, on_lookup: Callable[[str], None]) -> None:
+    def lookup(original: Any, registry: Any, name: Any) -> Any:
+        found = original(registry, name)
+        if registry is _ops._gradient_registry and found is not None:
+            on_lookup(name.decode() if isinstance(name, bytes) else name)
+        return found
+
+    patches.wrap(type(_ops._gradient_registry), "lookup", lookup)
+
+
+def forget_forward_mode_traces() -> None:
+    """After 32 traces of an op, forward mode drops static shapes, and so has a memory."""
+    getattr(_module("eager.forwardprop"), "_TRACE_COUNT", {}).clear()

@@ -138,38 +138,36 @@ def derivatives(
     """Along each direction, where two steps agree that the function is smooth; or else None."""
     steps = steps_for(precision)
     (centre,) = function([point])
+    if not np.isfinite(centre).all():
+        return None
+    magnitude = max(size_of(centre), size_of(point))
     found = []
     for direction in directions:
-        values = function([x for step in steps for x in line(point, direction, step)])
-        lines = zip(steps, zip(*[iter(values)] * len(OFFSETS)))
-        tried = [
-            estimate(centre, part, step, precision.epsilon, size_of(centre)) for step, part in lines
-        ]
-        best = agreed(each for each in tried if each.is_smooth)
-        # A kink hides in the rounding of the smallest steps, so a larger one must miss it too.
-        if best is None or not (tried[0].is_smooth or tried[1].is_smooth):
+        smooth: List[Estimate] = []
+        for tried, step in enumerate(steps, start=1):
+            samples = function(line(point, direction, step))
+            each = estimate(centre, samples, step, precision.epsilon, magnitude)
+            smooth += [each] * each.is_smooth
+            # A kink hides in the rounding of the smallest steps, so a large one must miss it too.
+            if len(smooth) == 2 or (tried == 2 and not smooth):
+                break
+        best = agreed(smooth)
+        if best is None:
             return None
         found.append(best)
     return found
 
 
 def true_gradient(
-    function: Function,
-    point: Array,
-    cotangent: Array,
-    precision: Precision,
-    allowed: Callable[[Array], Array] = lambda direction: direction,
+    function: Function, point: Array, cotangent: Array, precision: Precision
 ) -> Optional[Estimate]:
-    """The whole gradient, entry by entry, or None where the function is not smooth.
-
-    `allowed` projects a direction onto those that stay in the domain, such as the symmetric ones.
-    """
+    """The whole gradient, entry by entry, or None where the function is not smooth."""
     units = (1, 1j) if np.iscomplexobj(point) else (1,)
     axes = [unit * axis.reshape(point.shape) for unit in units for axis in np.eye(point.size)]
     random = np.random.RandomState(1)
-    mixed = [allowed(random_like(point, random)) for _ in range(_MIXED_DIRECTIONS)]
+    mixed = [random_like(point, random) for _ in range(_MIXED_DIRECTIONS)]
     # The mixed ones first: they find a kink soonest.
-    found = derivatives(function, point, [*mixed, *map(allowed, axes)], precision)
+    found = derivatives(function, point, [*mixed, *axes], precision)
     if found is None:
         return None
     slopes = [dot(cotangent, each.value) for each in found]

@@ -19,6 +19,11 @@ OUTCOMES = (
     "ok",
 )
 FAILING = OUTCOMES[1:-1]
+# In the sweep, TensorFlow's clear word that it has no such gradient.
+UNIMPLEMENTED = "unimplemented"
+MODES = ("reverse", "graph", "xla", "forward", "second")
+# A wide dtype comes before the narrow ones that are compared with it.
+DTYPES = ("float64", "float32", "float16", "bfloat16", "complex128")
 # Nothing raises, no value looks broken, and training goes wrong.
 SILENT = ("wrong", "zero", "missing", "unmet")
 # The quieter a failure, the more it costs to find.

@@ -8,20 +8,21 @@ Array = Any
 
 
 class Precision(NamedTuple):
-    """`atol` is for values of size 1."""
+    """`atol` is for values of size 1. Past `largest`, a square overflows."""
 
     epsilon: float
     rtol: float
     atol: float
+    largest: float
 
 
-DOUBLE = Precision(2.0**-52, 1e-6, 1e-9)
-SINGLE = Precision(2.0**-23, 1e-4, 1e-6)
+DOUBLE = Precision(2.0**-52, 1e-6, 1e-9, 1e154)
+SINGLE = Precision(2.0**-23, 1e-4, 1e-6, 1e19)
 _NARROW = {
     "float32": SINGLE,
     "complex64": SINGLE,
-    "float16": Precision(2.0**-10, 1e-2, 1e-3),
-    "bfloat16": Precision(2.0**-7, 5e-2, 1e-2),
+    "float16": Precision(2.0**-10, 1e-2, 1e-3, 255.0),
+    "bfloat16": Precision(2.0**-7, 5e-2, 1e-2, 1e19),
 }
 # Some gradients are series or quadratures that are good to about four digits.
 _SMALLEST_FAULT = 1e-3
@@ -60,12 +61,12 @@ def allowance(
     return atol + (precision.rtol if rtol is None else rtol) * np.abs(truth)
 
 
-def fault_allowance(truth: Array, precision: Precision, magnitude: float) -> Array:
+def fault_allowance(truth: Array, precision: Precision, magnitude: Array) -> Array:
     """As `allowance`, for a computation that nobody has tuned a tolerance to.
 
     A difference beyond this is a wrong formula, and not an approximation or lost digits.
-    `magnitude` is that of the largest value that went in or came out.
+    Each row of `truth` is one result; `magnitude` is the largest value that went in or came out.
     """
-    relative = (_SMALLEST_FAULT + 8 * precision.rtol) * np.abs(truth)
-    beside_others = 4 * precision.rtol * size_of(truth)
-    return relative + beside_others + 16 * precision.epsilon * max(magnitude, 1.0)
+    relative = (_SMALLEST_FAULT + 2 * precision.rtol) * np.abs(truth)
+    beside_others = 2 * precision.rtol * np.abs(truth).max(axis=-1, keepdims=True)
+    return relative + beside_others + 16 * precision.epsilon * np.maximum(magnitude, 1.0)

@@ -11,13 +11,13 @@ from typing import Any
 
 from gradwatch.probe import processes, setup
 from gradwatch.protocol import wire
-from gradwatch.protocol.messages import Batch, CheckForm, Fault, ListApis, RunScript, RunVariant
+from gradwatch.protocol.messages import Batch, CheckCall, Fault, ListApis, RunScript, RunVariant
 
 # Each has `run(task, outbox)`, and is imported only when needed.
 _HANDLERS = {
     RunVariant: "gradwatch.probe.variant",
     RunScript: "gradwatch.probe.script",
-    CheckForm: "gradwatch.sweep.checks",
+    CheckCall: "gradwatch.sweep.checks",
     ListApis: "gradwatch.sweep.inventory",
 }
 _PROGRESS_BYTES = 512

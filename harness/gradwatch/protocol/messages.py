@@ -116,15 +116,14 @@ class Input(NamedTuple):
 
     name: str
     values: Array
-    is_symmetric: bool
 
 
-class CheckForm(NamedTuple):
-    """One way to call an API. `source` defines `build(dtype)`, which returns what to call."""
+class CheckCall(NamedTuple):
+    """`source` defines `build(dtype)`, which returns a function and what holds its weights."""
 
-    api: str
     source: str
     inputs: List[Input]
+    # The first is the generic one.
     points: List[str]
     # Pairs of a mode and a dtype.
     cells: List[Tuple[str, str]]
@@ -135,7 +134,7 @@ class CheckForm(NamedTuple):
     may_batch: bool = True
 
 
-class FormChecks(NamedTuple):
+class CallChecks(NamedTuple):
     """`outcomes["mode dtype"][point][argument]` is an outcome, or empty where there is no truth.
 
     `details` is keyed by "mode dtype point argument", and `refusal` says why nothing could run.
@@ -145,7 +144,6 @@ class FormChecks(NamedTuple):
     outcomes: Dict[str, List[List[str]]]
     details: Dict[str, str]
     gradient_functions: List[str]
-    aliases: List[str]
     refusal: Optional[str] = None
 
 
@@ -154,7 +152,7 @@ class ListApis(NamedTuple):
 
 
 class Inventory(NamedTuple):
-    """What a release has: its public functions and classes, and the ops with a gradient."""
+    """The names of each public function and class, and the ops that have a gradient function."""
 
-    apis: List[str]
+    apis: List[List[str]]
     gradient_functions: List[str]

@@ -1,0 +1,1 @@
+"""What the sweep measured: its records, their files, and findings across releases."""

@@ -1,0 +1,87 @@
+"""The five ways to ask TensorFlow for a derivative."""
+
+import inspect
+from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
+
+import tensorflow as tf
+
+Tensors = List[Any]
+# Returns the outputs, and for each chosen argument the tensors of its derivative, or Nones.
+Step = Callable[["Operands"], Tuple[Tensors, List[Tensors]]]
+_JIT_OPTIONS = [
+    name
+    for name in ("jit_compile", "experimental_compile")
+    if name in inspect.signature(tf.function).parameters
+]
+
+
+class Operands(NamedTuple):
+    """A cotangent for each output, and a direction for each input and weight."""
+
+    inputs: Tensors
+    cotangents: Tensors
+    directions: Tensors
+
+
+class Modes:
+    def __init__(self, call: Callable[..., Any], weights: Tensors, autograph: bool) -> None:
+        self._call, self._weights, self._autograph = call, weights, autograph
+
+    def outputs(self, inputs: Tensors) -> Tensors:
+        """The floating-point ones, as dense tensors."""
+        dense = map(_dense, tf.nest.flatten(self._call(*inputs)))
+        return [each for each in dense if each.dtype.is_floating or each.dtype.is_complex]
+
+    def step(self, mode: str, chosen: Sequence[int]) -> Optional[Step]:
+        """None if this release lacks the mode. With no argument chosen, just the forward pass."""
+        derive = {"forward": self._forward, "second": self._second}.get(mode, self._reverse)
+
+        def step(operands: Operands) -> Tuple[Tensors, List[Tensors]]:
+            return derive(operands, chosen) if chosen else (self.outputs(operands.inputs), [])
+
+        if mode == "graph":
+            return tf.function(step, autograph=self._autograph)  # type: ignore[no-any-return]
+        if mode == "xla":
+            jit = dict.fromkeys(_JIT_OPTIONS[:1], True)
+            return tf.function(step, autograph=self._autograph, **jit) if jit else None
+        has_forward_mode = hasattr(getattr(tf, "autodiff", None), "ForwardAccumulator")
+        return step if mode != "forward" or has_forward_mode else None
+
+    def _sources(self, operands: Operands, chosen: Sequence[int]) -> Tensors:
+        return [[*operands.inputs, *self._weights][index] for index in chosen]
+
+    def _reverse(self, operands: Operands, chosen: Sequence[int]) -> Tuple[Tensors, List[Tensors]]:
+        sources = self._sources(operands, chosen)
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            outputs = self.outputs(operands.inputs)
+        gradients = tape.gradient(outputs, sources, list(operands.cotangents))
+        return outputs, [[None if each is None else _dense(each)] for each in gradients]
+
+    def _second(self, operands: Operands, chosen: Sequence[int]) -> Tuple[Tensors, List[Tensors]]:
+        sources = self._sources(operands, chosen)
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            outputs, first = self._reverse(operands, chosen)
+        present = [(g, operands.directions[i]) for (g,), i in zip(first, chosen) if g is not None]
+        if not present:
+            return outputs, first
+        gradients, directions = map(list, zip(*present))
+        second = tape.gradient(gradients, sources, directions)
+        return outputs, [[None if each is None else _dense(each)] for each in second]
+
+    def _forward(self, operands: Operands, chosen: Sequence[int]) -> Tuple[Tensors, List[Tensors]]:
+        slopes = []
+        for source, index in zip(self._sources(operands, chosen), chosen):
+            with tf.autodiff.ForwardAccumulator(source, operands.directions[index]) as accumulator:
+                outputs = self.outputs(operands.inputs)
+            slopes.append([accumulator.jvp(output) for output in outputs])
+        return outputs, slopes
+
+
+def _dense(value: Any) -> Any:
+    if isinstance(value, tf.Tensor):
+        return value
+    if isinstance(value, tf.SparseTensor):
+        return value.values
+    return tf.convert_to_tensor(getattr(value, "flat_values", value))
