@@ -59,7 +59,8 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def lint(session: nox.Session) -> None:
-    """Check the style of all code."""
+    """Check the style of all code, and the layers."""
+    run(session, "lint-imports", "--no-cache")
     run(session, "ruff", "check", ".")
     run(session, "ruff", "format", "--check", ".")
 

@@ -13,10 +13,10 @@ from gradwatch.envs.locks import pins, read_lock
 from gradwatch.envs.matrix import load_matrix
 from gradwatch.packages import by_library
 from gradwatch.project import shipped_project
-from gradwatch.report.search import COMMONEST_NONE_CASES
 from gradwatch.results import store
 from gradwatch.results.history import History
 from gradwatch.results.upgrade import working_fixes
+from gradwatch.search.ranking import COMMONEST_NONE_CASES
 from support import OLDEST, ROOT, gradwatch, gradwatch_json, python_of
 
 PROJECT = shipped_project()

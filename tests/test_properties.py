@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from gradwatch.envs.matrix import load_matrix
 from gradwatch.envs.selection import matrix_entries
+from gradwatch.jobs.bisect.boundaries import Search
 from gradwatch.project import SHIPPED_MATRIX
 from gradwatch.results import store
 from gradwatch.results.history import History
@@ -20,7 +21,6 @@ from gradwatch.results.records import (
     Raised,
     VariantResult,
 )
-from gradwatch.upstream.bisection import Search
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 MATRIX = load_matrix(SHIPPED_MATRIX)

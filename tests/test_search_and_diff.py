@@ -8,8 +8,8 @@ import pytest
 
 from gradwatch import __version__
 from gradwatch.catalog.selection import select_cases
-from gradwatch.report.search import COMMONEST_NONE_CASES, recorded_errors, search
 from gradwatch.results.store import read_releases
+from gradwatch.search.ranking import COMMONEST_NONE_CASES, recorded_errors, search
 from support import GRADWATCH, ROOT, gradwatch, gradwatch_json, with_variables
 
 TRACEBACK = """\

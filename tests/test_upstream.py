@@ -9,7 +9,7 @@ import pytest
 from gradwatch.envs.home import owned_folders
 from gradwatch.envs.matrix import load_matrix
 from gradwatch.project import SHIPPED_MATRIX
-from gradwatch.upstream.tracking import SUMMARY_LIMIT, within_limit
+from gradwatch.report.tracking import SUMMARY_LIMIT, within_limit
 from support import LATEST, SQUARE, closed_index, gradwatch
 
 LINUX = "cp311-cp311-manylinux_2_17_x86_64"

@@ -1,12 +1,14 @@
 """Read files however an editor saved them, and write them so that no reader sees a part."""
 
-import codecs
 import hashlib
 import io
 import os
-import tokenize
 import uuid
+from collections.abc import Callable
+from importlib.util import decode_source
 from pathlib import Path
+
+import webencodings
 
 from gradwatch.errors import HarnessError, UsageError
 
@@ -29,32 +31,35 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def read_text(path: Path, limit: int = SOURCE_LIMIT) -> str:
+def decode(data: bytes, errors: str = "strict") -> str:
     """Text with plain newlines, from UTF-8 or from UTF-16 with a byte order mark."""
-    return _decode(path, read_bytes(path, limit), "utf-8-sig")
+    text, _ = webencodings.decode(data, webencodings.UTF8, errors)
+    return io.StringIO(text, newline=None).read()
+
+
+def read_text(path: Path, limit: int = SOURCE_LIMIT) -> str:
+    return _read(path, limit, decode)
 
 
 def read_python(path: Path) -> str:
     """Like `read_text`, but a declared encoding is honoured."""
-    data = read_bytes(path, SOURCE_LIMIT)
-    try:
-        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-    except SyntaxError:
-        encoding = "utf-8-sig"
-    return _decode(path, data, encoding)
+    return _read(path, SOURCE_LIMIT, _decode_python)
 
 
-def _decode(path: Path, data: bytes, encoding: str) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
+def _decode_python(data: bytes) -> str:
+    # Python itself cannot read UTF-16. Any other bytes come through the first step unchanged.
+    return decode_source(decode(data, "surrogateescape").encode(errors="surrogateescape"))
+
+
+def _read(path: Path, limit: int, decoder: Callable[[bytes], str]) -> str:
     try:
-        text = data.decode(encoding)
+        return decoder(read_bytes(path, limit))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(
-            f"{path}:{line}: this is not valid {error.encoding} text. Save the file as UTF-8."
-        ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        line = error.object.count(b"\n", 0, error.start) + 1
+        problem = f"{path}:{line}: this is not valid {error.encoding} text"
+    except SyntaxError as error:
+        problem = f"{path}:1: {error.msg}"
+    raise UsageError(f"{problem}. Save the file as UTF-8.")
 
 
 def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) -> None:

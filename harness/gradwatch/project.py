@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from gradwatch.errors import UsageError
-from gradwatch.files import read_text
+from gradwatch.files import decode, read_text
 from gradwatch.tomltext import TomlText
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -69,7 +69,8 @@ def find_project(start: Path | None = None) -> Project:
     start = (start or Path.cwd()).resolve()
     for folder in (start, *start.parents):
         path = folder / "pyproject.toml"
-        if not path.is_file() or b"gradwatch" not in path.read_bytes().replace(b"\0", b""):
+        # Somebody else's file is none of our business, even if it is broken.
+        if not path.is_file() or "gradwatch" not in decode(path.read_bytes(), errors="replace"):
             continue
         toml = TomlText(read_text(path), path)
         table = toml.table("tool", "gradwatch")

@@ -66,3 +66,9 @@ def _matching(selector: str, folder: Path, known: dict[str, Path]) -> dict[str, 
     choices = [*known, *{case_id.rpartition("/")[0] for case_id in known}]
     hint = f" Did you mean '{by_name[0]}'?" if by_name else did_you_mean(name, choices)
     raise UsageError(f"No case, family or path is named '{selector}'.{hint} See `gradwatch list`.")
+
+
+def is_api_name(selector: str, folder: Path) -> bool:
+    """A dotted name that is no case's id and no path."""
+    is_dotted = "." in selector and "/" not in selector and not selector.endswith(".py")
+    return is_dotted and selector not in case_files(folder) and not Path(selector).exists()

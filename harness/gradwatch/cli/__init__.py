@@ -14,8 +14,9 @@ from gradwatch.report.text import printable
 
 _COMMANDS = {
     "run": "Run cases on TensorFlow releases and compare with the baseline.",
+    "sweep": "Check the gradients of APIs against finite differences.",
     "list": "List the cases.",
-    "show": "Show a case: its cause, its ranges and its workarounds.",
+    "show": "Show what is recorded of a case or an API.",
     "search": "Find the cases for an error message.",
     "why": "Find the line of a script that lost a gradient.",
     "try": "Run a script or notebook on many releases.",

@@ -86,9 +86,33 @@ python_option = click.option(
 ephemeral_option = click.option(
     "--ephemeral", is_flag=True, help="Delete each environment built for this run after its turn."
 )
-jobs_option = click.option(
-    "-j", "--jobs", type=click.IntRange(min=1), help="Cases at a time.  [by cores and memory]"
+
+_RECORDING_OPTIONS = (
+    click.option("--accept", is_flag=True, help="Record the results as the baseline."),
+    click.option(
+        "--output",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Write the results here, without accepting them.",
+    ),
+    click.option(
+        "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML."
+    ),
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(min=1),
+        help="Processes at a time.  [by cores and memory]",
+    ),
+    click.option("--no-cache", is_flag=True, help="Run even what has not changed."),
 )
+
+
+def recording_options(command: Command) -> Command:
+    for option in reversed(_RECORDING_OPTIONS):
+        command = option(command)
+    return command
+
+
 timeout_option = click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),

@@ -7,14 +7,12 @@ import click
 from gradwatch.cli.common import echo, echo_json, json_option, say, tf_option, with_option
 from gradwatch.envs import prune as pruning
 from gradwatch.envs.build import built
-from gradwatch.envs.environment import Locked
 from gradwatch.envs.home import home, owned_folders, size_of
-from gradwatch.envs.locks import read_lock, resolve
-from gradwatch.envs.matrix import Matrix, Pinned, load_matrix
-from gradwatch.envs.selection import locked_environments, matrix_entries, parse_choices
-from gradwatch.errors import ExitStatus, GradwatchError, HarnessError, UsageError
-from gradwatch.files import write_atomically
-from gradwatch.project import Project, find_project
+from gradwatch.envs.matrix import Matrix, load_matrix
+from gradwatch.envs.selection import locked_environments
+from gradwatch.errors import ExitStatus, GradwatchError, HarnessError
+from gradwatch.jobs import environments
+from gradwatch.project import find_project
 
 _releases = click.argument("releases", metavar="[RELEASE]...", nargs=-1)
 
@@ -31,10 +29,7 @@ def command() -> None:
 def list_environments(tf: str | None, offline: bool, as_json: bool) -> None:
     """List the matrix, with what is built and its size."""
     project = find_project()
-    matrix = load_matrix(project.matrix)
-    entries = matrix_entries(tf or "all", matrix)
-    locked = {environment.name: environment for environment in _lockable(project, entries)}
-    rows = [_row(entry, locked.get(entry.name), matrix) for entry in entries]
+    rows = [row._asdict() for row in environments.listed(project, tf or "all")]
     if as_json:
         echo_json(rows)
         return
@@ -44,12 +39,12 @@ def list_environments(tf: str | None, offline: bool, as_json: bool) -> None:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for line in table:
         echo("  ".join(map(str.ljust, line, widths)).rstrip())
-    if tf is None and (others := pruning.all_but(locked.values())):
+    if tf is None and (others := environments.builds_to_prune(project, "")):
         size = _size(sum(map(size_of, others)))
         echo(f"{len(others)} other builds take {size}; `gradwatch env prune` deletes them.")
     echo(f"Home: {home()}")
     if not offline:
-        _mention_new_releases(matrix)
+        _mention_new_releases(load_matrix(project.matrix))
 
 
 @command.command()
@@ -75,25 +70,20 @@ def build(releases: tuple[str, ...], tf: str | None, overrides: tuple[str, ...])
 @tf_option("those without a current lock")
 def lock(releases: tuple[str, ...], tf: str | None) -> None:
     """Resolve matrix entries, each as of its own date, into hashed locks."""
-    project = find_project()
-    project.require_own_matrix("env lock")
-    chosen = _joined(releases, tf)
-    entries = matrix_entries(chosen or "all", load_matrix(project.matrix))
-    current = set() if chosen else {e.name for e in _lockable(project, entries)}
-    for entry in entries:
-        if entry.name not in current:
-            path = project.locks / f"{entry.name}.txt"
-            write_atomically(path, resolve(entry, say))
+    current = 0
+    for path in environments.lock(find_project(), _joined(releases, tf), say):
+        current += path is None
+        if path is not None:
             echo(f"Wrote {os.path.relpath(path)}")
     if current:
-        echo(f"{len(current)} locks were current already.")
+        echo(f"{current} locks were current already.")
 
 
 @command.command()
 @click.argument("version")
 def add(version: str) -> None:
     """Add a release, such as 2.15 or 2.3.4, to the matrix and lock it."""
-    from gradwatch.upstream.additions import add_release
+    from gradwatch.envs.additions import add_release
 
     entry = add_release(find_project(), version, say)
     echo(f"Added {entry.name}: {', '.join(entry.packages)}, on Python {entry.python}.")
@@ -109,13 +99,7 @@ def prune(releases: tuple[str, ...], tf: str | None, everything: bool) -> None:
     if everything:
         doomed = owned_folders("envs")
     else:
-        project = find_project()
-        matrix = load_matrix(project.matrix)
-        if chosen := _joined(releases, tf):
-            names = [getattr(c, "name", str(c)) for c in parse_choices(chosen, matrix)]
-            doomed = [f for f in owned_folders("envs") if f.name.rpartition("-")[0] in names]
-        else:
-            doomed = pruning.all_but(_lockable(project, list(matrix.entries)))
+        doomed = environments.builds_to_prune(find_project(), _joined(releases, tf))
     freed = 0
     for folder, size, was_in_use in pruning.prune(doomed, results_cache=everything):
         name = f"{folder.parent.name}/{folder.name}"
@@ -130,32 +114,6 @@ def _joined(releases: tuple[str, ...], tf: str | None) -> str:
     return ",".join([*releases, *([tf] if tf else [])])
 
 
-def _lockable(project: Project, entries: list[Pinned]) -> list[Locked]:
-    """The entries that have a current lock."""
-    locked = []
-    for entry in entries:
-        try:
-            locked.append(Locked(entry, read_lock(entry, project.locks)))
-        except UsageError:
-            continue
-    return locked
-
-
-def _row(entry: Pinned, environment: Locked | None, matrix: Matrix) -> dict[str, object]:
-    keras, tfp = entry.version_of("keras"), entry.version_of("tensorflow-probability")
-    is_built = environment is not None and environment.is_built
-    return {
-        "name": entry.name,
-        "python": entry.python,
-        "tensorflow": str(entry.tensorflow),
-        "keras": keras and str(keras),
-        "tfp": tfp and str(tfp),
-        "quick": entry.name in matrix.quick,
-        "state": "built" if is_built else "not built" if environment else "needs lock",
-        "size": environment.size if environment and is_built else None,
-    }
-
-
 def _size(size: object) -> str:
     if not isinstance(size, int):
         return "-"
@@ -163,7 +121,7 @@ def _size(size: object) -> str:
 
 
 def _mention_new_releases(matrix: Matrix) -> None:
-    from gradwatch.upstream.additions import lacking_releases
+    from gradwatch.envs.additions import lacking_releases
 
     try:
         lacking = lacking_releases(matrix, timeout=5)

@@ -10,12 +10,15 @@ import click
 from gradwatch.cli.common import echo
 from gradwatch.errors import UsageError
 from gradwatch.files import write_atomically
+from gradwatch.jobs.recorded import recorded_api
 from gradwatch.project import find_project
+from gradwatch.report.finding_script import finding_script
 
 
 @click.command("new")
 @click.argument("case_id", metavar="FAMILY/NAME")
-def command(case_id: str) -> None:
+@click.option("--from", "api", metavar="API", help="Start from the sweep's finding for this API.")
+def command(case_id: str, api: str | None) -> None:
     """Write a case that runs at once, to be edited into your own."""
     case_id = case_id.removesuffix(".py")
     if not re.fullmatch(r"[^\W_][\w-]*/[^\W_][\w-]*", case_id) or case_id.endswith("/conftest"):
@@ -26,6 +29,9 @@ def command(case_id: str) -> None:
     )
     if os.path.lexists(path):
         raise UsageError(f"{path} exists already. Edit it, or choose another name.")
-    template = resources.files("gradwatch.catalog").joinpath("template.py.txt")
-    write_atomically(Path(path), template.read_bytes())
+    if api is None:
+        text = resources.files("gradwatch.catalog").joinpath("template.py.txt").read_text("utf-8")
+    else:
+        text = finding_script(recorded_api(project, api, None).finding())
+    write_atomically(Path(path), text)
     echo(f"Wrote {path}. Try it: gradwatch run {path} --tf latest -v")

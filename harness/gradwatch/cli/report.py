@@ -5,14 +5,18 @@ from pathlib import Path
 
 import click
 
+from gradwatch.catalog.apis.table import read_reasons
 from gradwatch.catalog.selection import select_cases
 from gradwatch.cli.common import echo, styled
 from gradwatch.errors import ExitStatus, UsageError
 from gradwatch.files import DATA_LIMIT, read_text, write_atomically
 from gradwatch.project import find_project
+from gradwatch.report import sweep
+from gradwatch.report.baseline import baseline_reports
 from gradwatch.report.markdown import markdown_report
 from gradwatch.report.terminal import grid, tally
 from gradwatch.results.store import read_folder, read_releases
+from gradwatch.results.sweep import store as sweeps
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -29,7 +33,8 @@ def command(
     """Write the compatibility report from recorded results."""
     project = find_project()
     documents = read_folder(results) if results else read_releases(project.results)
-    if not documents:
+    swept = sweeps.read_folder(results) if results else sweeps.read_releases(project.sweep_results)
+    if not documents and (not swept or only_grid or html):
         raise UsageError(
             f"There are no results in {results or project.results}. "
             "Make some with `gradwatch run --accept` or `gradwatch run --output DIR`."
@@ -37,7 +42,7 @@ def command(
     if only_grid:
         click.echo("\n".join([*grid(documents, styled), tally(documents)]))
         return ExitStatus.OK
-    cases = select_cases(project.cases)
+    cases = select_cases(project.cases) if documents else []
     if results:
         cases = [case for case in cases if any(case.id in doc.cases for doc in documents)]
     if html:
@@ -46,19 +51,27 @@ def command(
         write_site(html, cases, documents)
         echo(f"Wrote the site. Open {html / 'index.html'}")
         return ExitStatus.OK
-    # The project's own report shows the baseline, so other results never replace it.
-    path = output or (None if results else project.report)
-    text = markdown_report(
-        cases, documents, path.resolve().parent if path and project.root else None
-    )
-    if path is None:
-        if check:
-            raise UsageError("--check needs a file to compare with. Name it with --output.")
-        echo(text.rstrip())
-    elif not check:
-        write_atomically(path, text)
-        echo(f"Wrote {os.path.relpath(path)}")
-    elif not path.exists() or read_text(path, DATA_LIMIT) != text:
-        echo(f"{os.path.relpath(path)} is stale. Run: gradwatch report")
-        return ExitStatus.FINDING
+    # The project's own reports show the baseline, so other results never replace them.
+    if project.report and not (results or output):
+        return _write(baseline_reports(project), check)
+    folder = output.resolve().parent if output and project.root else None
+    parts = [markdown_report(cases, documents, folder)] if documents else []
+    parts += [sweep.markdown_report(swept, read_reasons(project.sweep))] if swept else []
+    if output:
+        return _write({output: "\n".join(parts)}, check)
+    if check:
+        raise UsageError("--check needs a file to compare with. Name it with --output.")
+    echo("\n".join(parts).rstrip())
     return ExitStatus.OK
+
+
+def _write(reports: dict[Path, str], only_check: bool) -> ExitStatus:
+    status = ExitStatus.OK
+    for path, text in reports.items():
+        if not only_check:
+            write_atomically(path, text)
+            echo(f"Wrote {os.path.relpath(path)}")
+        elif not path.exists() or read_text(path, DATA_LIMIT) != text:
+            echo(f"{os.path.relpath(path)} is stale. Run: gradwatch report")
+            status = ExitStatus.FINDING
+    return status

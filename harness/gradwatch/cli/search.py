@@ -11,13 +11,13 @@ from gradwatch.cli.common import echo, echo_json, json_option, say, tf_option
 from gradwatch.envs.matrix import load_matrix
 from gradwatch.envs.selection import recorded_names
 from gradwatch.errors import ExitStatus, UsageError
-from gradwatch.files import MIB, SOURCE_LIMIT
+from gradwatch.files import MIB, SOURCE_LIMIT, decode
 from gradwatch.project import Project, find_project, shipped_project
-from gradwatch.report.search import names_lost_gradient, search
 from gradwatch.results.history import History
 from gradwatch.results.records import CaseResult, Document
 from gradwatch.results.store import read_releases
 from gradwatch.results.upgrade import advice_for
+from gradwatch.search.ranking import names_lost_gradient, search
 
 
 @click.command("search")
@@ -34,7 +34,9 @@ def command(words: tuple[str, ...], tf: str | None, limit: int, as_json: bool) -
         chosen = documents
         cases = select_cases(project.cases)
         if tf is not None:
-            names = recorded_names(tf, load_matrix(shipped_project().matrix), documents)
+            names = recorded_names(
+                tf, load_matrix(shipped_project().matrix), [d.name for d in documents]
+            )
             chosen = [document for document in documents if document.name in names]
             cases = [case for case in cases if _affected(case, chosen)]
         # The user's message may be worded as on any release; --tf only narrows the cases.
@@ -69,7 +71,7 @@ def _read_query(words: tuple[str, ...]) -> str:
     data = sys.stdin.buffer.read(SOURCE_LIMIT + 1)
     if len(data) > SOURCE_LIMIT:
         raise UsageError(f"The text is over {SOURCE_LIMIT // MIB} MiB. Pass just the error.")
-    return data.decode("utf-16" if data.startswith(b"\xff\xfe") else "utf-8-sig", "replace")
+    return decode(data, errors="replace")
 
 
 def _affected(case: Case, documents: Sequence[Document]) -> CaseResult | None:

@@ -6,10 +6,10 @@ import click
 
 from gradwatch.catalog.case import Case
 from gradwatch.catalog.script import standalone_script
-from gradwatch.catalog.selection import select_case
+from gradwatch.catalog.selection import is_api_name, select_case
 from gradwatch.cli.common import catalogue_for, complete_case, echo, tf_option
 from gradwatch.envs.matrix import Pinned, load_matrix
-from gradwatch.envs.selection import parse_choices
+from gradwatch.envs.selection import choice_names, parse_choices
 from gradwatch.errors import UsageError
 from gradwatch.project import Project, find_project
 from gradwatch.report.marks import ROLE_LABELS
@@ -19,12 +19,15 @@ from gradwatch.results.store import read_releases
 
 
 @click.command("show")
-@click.argument("selector", metavar="CASE", shell_complete=complete_case)
+@click.argument("selector", metavar="CASE|API", shell_complete=complete_case)
 @click.option("--script", is_flag=True, help="Print a script that runs by itself on --tf.")
 @tf_option("latest")
 def command(selector: str, script: bool, tf: str | None) -> None:
-    """Show a case's cause, its ranges, and where each workaround works."""
+    """Show a case's cause, ranges and workarounds, or what the sweep found of an API."""
     project = catalogue_for(find_project(), selector)
+    if is_api_name(selector, project.cases):
+        _show_api(project, selector, script, tf)
+        return
     case = select_case(project.cases, selector)
     if script:
         echo(standalone_script(case, tensorflow_1=_is_tensorflow_1(project, tf)).rstrip())
@@ -36,12 +39,25 @@ def command(selector: str, script: bool, tf: str | None) -> None:
     echo(f"\n{case.cause}\n" if case.cause else "")
     _print_history(history)
     if tf is not None:
-        names = [getattr(c, "name", str(c)) for c in parse_choices(tf, load_matrix(project.matrix))]
+        names = choice_names(tf, load_matrix(project.matrix))
         results = {document.name: document.cases.get(case.id) for document in documents}
         for name in names:
             result = results.get(name)
             echo(f"\nOn {name}: {result.describe() if result else 'not measured'}")
     _print_variants(case, history)
+
+
+def _show_api(project: Project, selector: str, script: bool, tf: str | None) -> None:
+    from gradwatch.jobs.recorded import recorded_api
+    from gradwatch.report.finding_script import finding_script
+    from gradwatch.report.sweep import api_text
+
+    api = recorded_api(project, selector, tf)
+    if script:
+        echo(finding_script(api.finding()).rstrip())
+    else:
+        echo(api.name, bold=True)
+        echo("\n".join(api_text(api.name, api.documents)))
 
 
 def _is_tensorflow_1(project: Project, tf: str | None) -> bool:

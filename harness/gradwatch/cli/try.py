@@ -2,20 +2,20 @@
 
 import itertools
 import textwrap
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from gradwatch.catalog.plain_script import read_script
 from gradwatch.cli import common
 from gradwatch.cli.common import echo, echo_json, say
-from gradwatch.envs.selection import select_environments
-from gradwatch.errors import ExitStatus, HarnessError
+from gradwatch.envs.selection import Where
+from gradwatch.errors import ExitStatus
+from gradwatch.jobs.try_script import try_script
 from gradwatch.project import find_project
 from gradwatch.results.script_runs import ScriptRun
 from gradwatch.runner.options import Options
-from gradwatch.runner.scripts import ScriptOptions, run_script
+from gradwatch.runner.scripts import ScriptOptions
 
 
 @click.command("try")
@@ -42,32 +42,16 @@ def command(
     as_json: bool,
 ) -> ExitStatus:
     """Run an unmodified script or notebook on each release, with your rights: no sandbox."""
-    project, script = find_project(), read_script(file, say)
+    project, how = find_project(), ScriptOptions(arguments, timeout, steps)
     options = Options(ephemeral=ephemeral, package=project.package)
-    how = ScriptOptions(arguments, timeout, steps)
-    environments = select_environments(project, tf, overrides, python, say)
-    groups: dict[Hashable, list[ScriptRun]] = {}
-    runs, errors = [], {}
-    # One at a time: a script may write files beside itself.
-    for environment in environments:
-        try:
-            run = run_script(script, environment, options, how, say)
-        except HarnessError as error:
-            say(f"error: {error}")
-            errors[environment.name] = str(error)
-            continue
-        say(f"{environment.name}: {run.ending}")
-        runs.append(run)
-        groups.setdefault(run.signature, []).append(run)
+    tried = try_script(project, file, Where(tf, overrides, python), options, how, say)
     if as_json:
-        names = [[run.environment.name for run in group] for group in groups.values()]
-        echo_json({"runs": runs, "groups": names, "errors": errors})
+        names = [[run.environment.name for run in group] for group in tried.groups]
+        echo_json({"runs": tried.runs, "groups": names, "errors": tried.errors})
     else:
-        for group in groups.values():
-            _print_group(group, [environment.name for environment in environments], verbose)
-    if errors:
-        return ExitStatus.HARNESS
-    return ExitStatus.FINDING if any(run.is_bad for run in runs) else ExitStatus.OK
+        for group in tried.groups:
+            _print_group(group, tried.order, verbose)
+    return tried.status
 
 
 def _print_group(group: Sequence[ScriptRun], order: Sequence[str], verbose: bool) -> None:

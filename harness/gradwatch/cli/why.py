@@ -9,13 +9,13 @@ import click
 from gradwatch.catalog.plain_script import read_script
 from gradwatch.cli import common
 from gradwatch.cli.common import echo, echo_json, say
-from gradwatch.envs.selection import select_environments
+from gradwatch.envs.selection import Where, select_environments
 from gradwatch.errors import ExitStatus, UsageError
+from gradwatch.jobs.why import diagnose
 from gradwatch.project import find_project
 from gradwatch.protocol.findings import CANNOT_TELL, zero_fill_remarks
 from gradwatch.report.text import count
 from gradwatch.results.script_runs import ScriptRun
-from gradwatch.runner.diagnosis import diagnose
 from gradwatch.runner.options import Options
 from gradwatch.runner.scripts import ScriptOptions
 
@@ -49,7 +49,7 @@ def command(
         if overrides:
             raise UsageError("--with changes a pinned environment. Choose one with --tf.")
         python = "python" if shutil.which("python") else "python3"
-    environment, *others = select_environments(project, tf, overrides, python, say)
+    environment, *others = select_environments(project, Where(tf, overrides, python), say)
     if others:
         raise UsageError("why runs on one release. Name one, or compare many with `gradwatch try`.")
     how = ScriptOptions(arguments, timeout, steps or _DEFAULT_STEPS)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from gradwatch.errors import UsageError
 from gradwatch.files import read_text
 from gradwatch.tomltext import TomlText
 
@@ -50,10 +51,11 @@ def _pip_default(user: Path) -> str | None:
         Path(sys.prefix) / "pip.conf",
         Path(os.environ.get("PIP_CONFIG_FILE", os.devnull)),
     ]
-    try:
-        settings.read(weakest_first, encoding="utf-8-sig")
-    except (configparser.Error, UnicodeDecodeError):
-        return None
+    for path in filter(Path.is_file, weakest_first):
+        try:
+            settings.read_string(read_text(path))
+        except configparser.Error as error:
+            raise UsageError(f"{path} is no pip configuration: {error}. Mend it.") from None
     sections = [settings[name] for name in ("install", "global") if name in settings]
     urls = [section.get(key) for section in sections for key in ("index-url", "index_url")]
     return next(filter(None, urls), None)

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
@@ -14,21 +15,29 @@ from gradwatch.envs.locks import read_lock
 from gradwatch.envs.matrix import Matrix, Pinned, load_matrix
 from gradwatch.errors import UsageError, did_you_mean
 from gradwatch.project import Project
-from gradwatch.results.records import Document
 
 NIGHTLY = "nightly"
 # An entry of the matrix, a published version outside it, or NIGHTLY.
 Choice = Pinned | Version | str
 
 
+class Where(NamedTuple):
+    """--tf, --with and --python, as they were given."""
+
+    tf: str | None = None
+    overrides: Sequence[str] = ()
+    python: str | None = None
+
+
 def select_environments(
-    project: Project, tf: str | None, overrides: Sequence[str], python: str | None, say: Say
+    project: Project, where: Where, say: Say, default: str = "quick"
 ) -> list[Environment]:
+    tf, overrides, python = where
     if python is not None:
         if tf is not None or overrides:
             raise UsageError("--python uses an environment as it is. Leave out --tf and --with.")
         return [local_environment(python)]
-    return list(locked_environments(project, tf or "quick", overrides, say))
+    return list(locked_environments(project, tf or default, overrides, say))
 
 
 def locked_environments(
@@ -40,11 +49,11 @@ def locked_environments(
         if isinstance(choice, Pinned):
             environment = Locked(choice, read_lock(choice, project.locks))
         else:
-            from gradwatch.upstream.derive import outside_matrix
+            from gradwatch.envs.derive import outside_matrix
 
             environment = outside_matrix(choice, matrix, say)
         if overrides:
-            from gradwatch.upstream.derive import overridden
+            from gradwatch.envs.derive import overridden
 
             environment = overridden(environment, overrides, say)
         environments.append(environment)
@@ -69,6 +78,10 @@ def parse_choices(text: str, matrix: Matrix) -> list[Choice]:
     if not choices:
         raise UsageError("--tf names no release. Try --tf latest.")
     return list(dict.fromkeys(choices))
+
+
+def choice_names(text: str, matrix: Matrix) -> list[str]:
+    return [c.name if isinstance(c, Pinned) else str(c) for c in parse_choices(text, matrix)]
 
 
 def matrix_entries(tf: str, matrix: Matrix) -> list[Pinned]:
@@ -135,9 +148,8 @@ def _bound(text: str, matrix: Matrix, default: Pinned) -> tuple[int, ...]:
     return Version(name).release[:2]
 
 
-def recorded_names(text: str, matrix: Matrix, documents: Sequence[Document]) -> list[str]:
+def recorded_names(text: str, matrix: Matrix, recorded: Sequence[str]) -> list[str]:
     """The names of the results for a --tf. An unrecorded patch release gets its minor's."""
-    recorded = [document.name for document in documents]
     if text.strip() in recorded:
         return [text.strip()]
     names = []

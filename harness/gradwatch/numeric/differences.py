@@ -141,12 +141,19 @@ def derivatives(
     if not np.isfinite(centre).all():
         return None
     magnitude = max(size_of(centre), size_of(point))
+    count = len(OFFSETS)
+    # Two steps usually do, and are sampled at once. The first direction alone finds most kinks.
+    sampled: List[Array] = []
     found = []
-    for direction in directions:
+    for index, direction in enumerate(directions):
+        if index < 2:
+            ahead = directions[index : None if index else 1]
+            sampled = [*function([x for d in ahead for s in steps[:2] for x in line(point, d, s)])]
         smooth: List[Estimate] = []
         for tried, step in enumerate(steps, start=1):
-            samples = function(line(point, direction, step))
-            each = estimate(centre, samples, step, precision.epsilon, magnitude)
+            sampled[:0] = function(line(point, direction, step)) if tried > 2 else []
+            each = estimate(centre, sampled[:count], step, precision.epsilon, magnitude)
+            del sampled[:count]
             smooth += [each] * each.is_smooth
             # A kink hides in the rounding of the smallest steps, so a large one must miss it too.
             if len(smooth) == 2 or (tried == 2 and not smooth):
@@ -163,7 +170,9 @@ def true_gradient(
 ) -> Optional[Estimate]:
     """The whole gradient, entry by entry, or None where the function is not smooth."""
     units = (1, 1j) if np.iscomplexobj(point) else (1,)
-    axes = [unit * axis.reshape(point.shape) for unit in units for axis in np.eye(point.size)]
+    axes: List[Array] = [
+        unit * axis.reshape(point.shape) for unit in units for axis in np.eye(point.size)
+    ]
     random = np.random.RandomState(1)
     mixed = [random_like(point, random) for _ in range(_MIXED_DIRECTIONS)]
     # The mixed ones first: they find a kink soonest.

@@ -113,7 +113,7 @@ def _has_gaps(truth: Tree) -> bool:
 def _members(tree: Tree) -> Optional[List[Tree]]:
     if isinstance(tree, dict):
         return [tree[name] for name in sorted(tree)]
-    if isinstance(tree, list) or getattr(tree, "ndim", 0):
+    if isinstance(tree, list) or getattr(tree, "ndim", 0) > 0:
         return list(tree)
     return None
 

@@ -48,8 +48,8 @@ class Reference:
         self._screened: Dict[int, Tuple[Array, Array, Array]] = {}
         self._exact: Dict[Tuple[int, int], Optional[Estimate]] = {}
 
-    def screen(self, part: int, claims: Array) -> Array:
-        """Which of these gradients are right. They then stand for the truth, until one differs."""
+    def screen(self, part: int, claims: Array) -> None:
+        """The gradients that pass stand for the truth, until some claim differs from them."""
         step, largest_gap = _DOUBLE_SCREEN if self.precision == DOUBLE else _NARROW_SCREEN
         along = self._direction[self._parts[part]]
         shift = np.zeros_like(self._points[0])
@@ -63,7 +63,6 @@ class Reference:
         is_right = np.abs(misses) <= 10 * self.precision.rtol * np.maximum(sizes, _SMALL_GRADIENT)
         is_right &= np.isfinite(sizes) & (gaps <= largest_gap * np.maximum(sizes, 1.0))
         self._screened[part] = is_right, claims, slopes
-        return is_right
 
     def has_truth(self, row: int, part: int) -> bool:
         return self._gradient(row, part) is not None
@@ -73,17 +72,20 @@ class Reference:
         return bool(self._screened[part][0][row]) or self._along_direction(row, part) is not None
 
     def has_same_values(self, values: Array, precision: Precision) -> Array:
-        """Rows that are not the same function, or not within the dtype's range, have no truth."""
+        """Rows beyond the dtype's range have no truth, nor has any if the first one differs."""
         allowed = fault_allowance(self.values, precision, self._magnitudes)
         is_in_range = np.abs(self.values).max(axis=1) < precision.largest
-        return (np.abs(values - self.values) <= allowed).all(axis=1) & is_in_range
+        is_same = (np.abs(values - self.values) <= allowed).all(axis=1)
+        return is_same & is_same[0] & is_in_range
 
     def judge_gradients(
         self, part: int, claims: Array, rows: Sequence[int], precision: Precision
     ) -> List[Ruling]:
         is_right = self._matches_screen(part, claims, precision, is_forward=False)
         return [
-            RIGHT if is_right[row] else self._rule(row, claims, self._gradient(row, part), precision)
+            RIGHT
+            if is_right[row]
+            else self._rule(row, claims, self._gradient(row, part), precision)
             for row in rows
         ]
 

@@ -17,8 +17,8 @@ from gradwatch.protocol.messages import Batch, CheckCall, Fault, ListApis, RunSc
 _HANDLERS = {
     RunVariant: "gradwatch.probe.variant",
     RunScript: "gradwatch.probe.script",
-    CheckCall: "gradwatch.sweep.checks",
-    ListApis: "gradwatch.sweep.inventory",
+    CheckCall: "gradwatch.probe.apis",
+    ListApis: "gradwatch.probe.apis",
 }
 _PROGRESS_BYTES = 512
 _enable_eager_execution_once = functools.lru_cache()(setup.enable_eager_execution)

@@ -36,7 +36,7 @@ def measure(task: RunVariant) -> Union[Observation, Fault]:
         return Observation("raises", error=raised)
     truth = f"expected_{task.variant}" if hasattr(case, f"expected_{task.variant}") else "expected"
     try:
-        expected = getattr(case, truth, dict)()
+        expected: Any = getattr(case, truth, dict)()
         if expected is None:
             return Fault(f"the case's {truth}() returns nothing. Add the forgotten `return`")
         expected = _as_entries(expected)

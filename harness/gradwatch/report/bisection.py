@@ -1,20 +1,15 @@
 """A bisection's result as Markdown that can be pasted into an upstream issue."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from gradwatch.packages import LABELS, library_name
 from gradwatch.report.text import markdown_code, markdown_text, shorten
-from gradwatch.upstream.hunt import Transition
+from gradwatch.results.bisection import Bisection
 
 
-def issue_text(
-    subject: str,
-    rerun: Sequence[str],
-    transitions: Sequence[Transition],
-    skipped: Mapping[str, str],
-) -> Iterator[str]:
-    """`rerun` is the command that observes the subject, without its choice of environment."""
+def issue_text(subject: str, bisection: Bisection) -> Iterator[str]:
+    transitions, skipped, rerun = bisection.transitions, bisection.skipped, bisection.rerun
     for transition in transitions:
         name, before, after = transition.package, transition.before, transition.after
         held = f", with the rest of TensorFlow {transition.held} held" if transition.held else ""

@@ -6,11 +6,11 @@ from typing import Literal
 
 import msgspec
 
+from gradwatch.numeric.outcomes import SYMPTOMS
 from gradwatch.protocol.findings import Finding, few, short_path
 from gradwatch.results.records import EnvironmentInfo
 
 Ending = Literal["finished", "stopped", "raised", "exited", "timeout", "crash", "unsupported"]
-_HEALTHY_STATUSES = ("ok", "symbolic")
 
 
 class ScriptError(msgspec.Struct, frozen=True):
@@ -50,7 +50,7 @@ class ScriptRun(msgspec.Struct, frozen=True):
 
     @property
     def bad_gradients(self) -> list[SeenGradient]:
-        return [g for g in self.gradients if g.status not in _HEALTHY_STATUSES and not g.is_frozen]
+        return [g for g in self.gradients if g.status in SYMPTOMS and not g.is_frozen]
 
     @property
     def is_bad(self) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -13,6 +14,9 @@ from gradwatch.errors import UsageError
 from gradwatch.files import DATA_LIMIT, read_text, write_atomically
 from gradwatch.project import Project
 from gradwatch.results.records import RESULTS_FORMAT, Document
+from gradwatch.results.sweep.records import SweepDocument
+
+Stored = TypeVar("Stored", Document, SweepDocument)
 
 
 class _AnyFormat(msgspec.Struct):
@@ -28,19 +32,27 @@ def results_path(folder: Path, name: str) -> Path:
 
 
 def read_document(path: Path) -> Document:
+    return read_versioned(path, Document, RESULTS_FORMAT)
+
+
+def read_versioned(path: Path, kind: type[Stored], newest: int) -> Stored:
     text = read_text(path, DATA_LIMIT)
     try:
         found = msgspec.json.decode(text, type=_AnyFormat).format
-        if found > RESULTS_FORMAT:
+        if found > newest:
             raise UsageError(
                 f"{path} has results format {found}, and this gradwatch reads format "
-                f"{RESULTS_FORMAT}. Upgrade gradwatch; the file was left as it is."
+                f"{newest}. Upgrade gradwatch; the file was left as it is."
             )
-        return msgspec.json.decode(text, type=Document)
+        return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(
             f"{path} is not a results file: {error}. Restore it, or delete it and record it again."
         ) from None
+
+
+def is_sweep(path: Path) -> bool:
+    return bool(re.search(r'"apis":\s*\{', read_text(path, DATA_LIMIT).partition('"cases":')[0]))
 
 
 def read_baseline(folder: Path, name: str) -> Document | None:
@@ -63,19 +75,23 @@ def baselines_for(
 
 
 def read_folder(folder: Path) -> list[Document]:
-    return oldest_first(read_document(path) for path in folder.glob("*.json"))
+    return oldest_first(read_document(path) for path in folder.glob("*.json") if not is_sweep(path))
 
 
 def read_releases(folder: Path) -> list[Document]:
-    """Without runs made with --with or --python, which would distort a release's history."""
-    return [doc for doc in read_folder(folder) if "+" not in doc.name and doc.name != "local"]
+    return [document for document in read_folder(folder) if is_release(document.name)]
 
 
-def oldest_first(documents: Iterable[Document]) -> list[Document]:
+def is_release(name: str) -> bool:
+    """Runs made with --with or --python would distort a release's history."""
+    return "+" not in name and name != "local"
+
+
+def oldest_first(documents: Iterable[Stored]) -> list[Stored]:
     return sorted(documents, key=lambda doc: (_tensorflow_version(doc), doc.name))
 
 
-def _tensorflow_version(document: Document) -> Version:
+def _tensorflow_version(document: Document | SweepDocument) -> Version:
     try:
         return Version(document.environment.packages.get("tensorflow", "0"))
     except InvalidVersion:

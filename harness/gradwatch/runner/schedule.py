@@ -12,6 +12,7 @@ from gradwatch.envs.environment import Environment
 from gradwatch.envs.home import Say
 from gradwatch.errors import GradwatchError
 from gradwatch.results.records import RESULTS_FORMAT, CaseResult, Document
+from gradwatch.results.sweep.records import SweepDocument
 from gradwatch.runner.options import Options, default_jobs
 from gradwatch.runner.target import Target
 from gradwatch.runner.worker import Worker, cached_observations, probe_order
@@ -22,9 +23,12 @@ _EPHEMERAL_AT_ONCE = 2
 
 @dataclass(frozen=True)
 class Listener:
+    """Hears how many steps a job has, the label of each that is done, and each environment."""
+
     say: Say = lambda message: None
-    case_done: Callable[[str, Case, CaseResult], None] = lambda name, case, result: None
-    environment_done: Callable[[Document], None] = lambda document: None
+    planned: Callable[[int], None] = lambda steps: None
+    advanced: Callable[[str], None] = lambda label: None
+    finished: Callable[[Document | SweepDocument], None] = lambda document: None
 
 
 def run_cases(
@@ -33,7 +37,9 @@ def run_cases(
     baselines: Mapping[str, Document],
     options: Options,
     listener: Listener,
+    on_document: Callable[[Document], None] = lambda document: None,
 ) -> list[Document]:
+    listener.planned(len(cases) * len(environments))
     targets = [Target(environment, options, listener.say) for environment in environments]
     results: dict[Target, dict[str, CaseResult]] = {target: {} for target in targets}
     documents: dict[Target, Document] = {}
@@ -41,11 +47,11 @@ def run_cases(
         while len(documents) < len(targets):
             target, case, result = pool.next_result()
             results[target][case.id] = result
-            listener.case_done(target.environment.name, case, result)
+            listener.advanced(f"{target.environment.name} {case.id}")
             if len(results[target]) == len(cases):
                 ordered = dict(sorted(results[target].items()))
                 documents[target] = Document(RESULTS_FORMAT, target.known_info, ordered)
-                listener.environment_done(documents[target])
+                on_document(documents[target])
     return [documents[target] for target in targets]
 
 

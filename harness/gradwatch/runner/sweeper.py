@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import queue
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -25,6 +26,7 @@ _CALLS_PER_FORK = 40
 _CALLS_PER_INTERPRETER = 150
 _INVENTORY_SECONDS = 300
 _LONGEST_REFUSAL = 100
+_ABSENT = re.compile(r"AttributeError: module |ModuleNotFoundError: No module named 'tensorflow_p")
 
 
 class Checked(msgspec.Struct, frozen=True):
@@ -33,6 +35,11 @@ class Checked(msgspec.Struct, frozen=True):
     result: CallResult
     gradient_functions: list[str]
     is_confirmed: bool = False
+
+    @property
+    def is_absent(self) -> bool:
+        """The release lacks the API, or its library."""
+        return bool(_ABSENT.match(self.result.refusal or ""))
 
 
 class Sweeper:
@@ -44,7 +51,6 @@ class Sweeper:
         for prober in self._probers:
             self._idle.put(prober)
         self._threads = ThreadPoolExecutor(self._jobs)
-        self.cached = 0
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -74,9 +80,7 @@ class Sweeper:
         baselines: Sequence[CallResult],
         on_done: Callable[[Call], None],
     ) -> list[Checked]:
-        """One for each call. Failures that its baseline has keep their recorded details."""
         checked = {i: c for i, call in enumerate(calls) if (c := self._cached(call, modes))}
-        self.cached = len(checked)
         for index in checked:
             on_done(calls[index])
         tasks = {
@@ -226,7 +230,7 @@ def _by_check(task: CheckCall, checks: CallChecks) -> tuple[dict[Check, str], di
 
 def _result(task: CheckCall, checks: CallChecks) -> CallResult:
     if checks.refusal is not None:
-        return CallResult(refusal=checks.refusal[:_LONGEST_REFUSAL])
+        return CallResult(refusal=checks.refusal[:_LONGEST_REFUSAL].rstrip("."))
     return call_result(task.points, checks.arguments, *_by_check(task, checks))
 
 

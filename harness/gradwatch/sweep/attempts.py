@@ -12,14 +12,17 @@ from gradwatch.sweep.subject import Measured, Subject
 
 # How TensorFlow says that a gradient, or a kernel that it needs, does not exist.
 _NOT_THERE = re.compile(
-    r"^(NotImplementedError|UnimplementedError)|no gradient defined|gradient registry has no entry"
-    r"|No (registered '\w+' )?OpKernel|Could not find (valid )?device for node"
-    r"|not in (the )?list of allowed values|unsupported op|not (yet |currently )?(implemented|supported)"
-    r"|Unimplemented|does not (yet )?support",
+    r"^NotImplementedError|unimplemented|no gradient defined|gradient registry has no entry"
+    r"|gradient explicitly disabled|No (registered '\w+' )?OpKernel|not find (valid )?device for"
+    r"|not in (the )?list of allowed values|unsupported op"
+    r"|not (yet |currently )?(implemented|support)",
     re.IGNORECASE,
 )
+_NODE = re.compile(
+    r"\{\{function_node [^}]*\}\} |Graph execution error: |Detected at node .*?call last\):? "
+)
 _MISSING_OP = re.compile(
-    r"(?:no entry for: |op type: |No registered '|support Op '|\{\{node |\[Op:|Node:? )([A-Z]\w+)"
+    r"(?:no entry for: |op type: |No registered '|support Op '|\[Op:)([A-Z][A-Za-z0-9]+)"
 )
 _LONGEST_DETAIL = 140
 _ALL_POINTS = "*"
@@ -40,11 +43,11 @@ class Attempt(NamedTuple):
 
 def failure_of(error: BaseException) -> Failure:
     raised = describe_exception(error)
-    text = f"{raised.type}: {raised.message}"
+    text = f"{raised.type}: {_NODE.sub('', raised.message)}"
     if not _NOT_THERE.search(text):
         return Failure("raises", text[:_LONGEST_DETAIL])
     op = _MISSING_OP.search(text)
-    return Failure("unimplemented", f"{raised.type} for {op[1]}" if op else text[:_LONGEST_DETAIL])
+    return Failure("unimplemented", f"{raised.type} for {op[1]}" if op else raised.type)
 
 
 class Attempts:

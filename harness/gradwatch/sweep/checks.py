@@ -6,7 +6,7 @@ import linecache
 import sys
 import types
 import warnings
-from typing import Any, Callable, Dict, List, Optional, Sequence, Set, Tuple
+from typing import Any, Callable, Dict, List, Optional, Sequence, Set
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from gradwatch.intercept import tf_private
 from gradwatch.intercept.patches import Patches
 from gradwatch.numeric.members import show
 from gradwatch.numeric.reference import Ruling
-from gradwatch.numeric.tolerances import Array, Precision, size_of
-from gradwatch.probe import setup
-from gradwatch.probe.child import Outbox
+from gradwatch.numeric.tolerances import Array, size_of
 from gradwatch.protocol.messages import CallChecks, CheckCall
 from gradwatch.protocol.stable_text import describe_exception
 from gradwatch.sweep.attempts import Attempt, Attempts, Failure
@@ -25,18 +23,17 @@ from gradwatch.sweep.truth import Truth
 
 _FATAL = ("crash", "timeout")
 _WIDEST_FIRST = {False: ("float64", "float32"), True: ("complex128",)}
-# Past this, cancellation and overflow on the way are the dtype's limits, and no formula's fault.
 _LARGE = 16
+_LOST_DIGITS = 2**8
 _SHOWN_VALUES = 4
 
 
-def run(task: CheckCall, outbox: Outbox) -> None:
+def check_call(task: CheckCall, progress: Callable[[str], None]) -> CallChecks:
     sys.path += [path for path in task.paths if path not in sys.path]
-    setup.seed_generators()
     tf_private.forget_forward_mode_traces()
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        outbox.publish(_Checker(task, outbox.progress).check())
+        return _Checker(task, progress).check()
 
 
 class _Checker:
@@ -140,7 +137,8 @@ class _Checker:
                 if ruling.truth is not None:
                     is_none = attempt.measured.is_none[position][row]
                     outcome, detail = _failure(ruling, claims[row], is_none)
-                    if self._is_rounding(mode, subject, truth, (row, part), claims[row], ruling):
+                    is_own = self._is_right_when_wide(mode, subject, truth, row, part)
+                    if is_own and not is_none and _is_rounding(subject, row, claims[row], ruling):
                         outcome = ""
                 self._note(mode, subject, row, part, Failure(outcome, detail))
             for row, failure in attempt.failures.items():
@@ -148,21 +146,12 @@ class _Checker:
                 if failure.outcome in _FATAL or is_smooth:
                     self._note(mode, subject, row, part, failure)
 
-    def _is_rounding(
-        self,
-        mode: str,
-        subject: Subject,
-        truth: Truth,
-        place: Tuple[int, int],
-        claim: Array,
-        ruling: Ruling,
+    def _is_right_when_wide(
+        self, mode: str, subject: Subject, truth: Truth, row: int, part: int
     ) -> bool:
-        """Whether a narrow dtype's limits may explain a failure that the widest does not share."""
-        row, part = place
         wide = self._outcomes.get(f"{mode} {truth.subject.dtype}")
-        if subject is truth.subject or (wide and wide[row][part] not in ("", "ok", "unsupported")):
-            return False
-        return size_of(subject.points[row]) > _LARGE or _is_near(claim, ruling, subject.precision)
+        is_shared = wide is not None and wide[row][part] not in ("", "ok", "unsupported")
+        return subject is not truth.subject and not is_shared
 
     def _note(self, mode: str, subject: Subject, row: int, part: int, result: Failure) -> None:
         cell = f"{mode} {subject.dtype}"
@@ -172,9 +161,13 @@ class _Checker:
             self._details[key] = result.detail
 
 
-def _is_near(claim: Array, ruling: Ruling, precision: Precision) -> bool:
-    """Cancellation can cost this many digits, and leaves finite numbers."""
-    lost = 256 * precision.epsilon * max(size_of(ruling.truth), 1.0)
+def _is_rounding(subject: Subject, row: int, claim: Array, ruling: Ruling) -> bool:
+    """Whether cancellation or overflow on the way, in a narrow dtype, may explain a failure."""
+    if size_of(subject.points[row]) > _LARGE:
+        return True
+    if not np.isfinite(claim).all():
+        return subject.dtype == "float16"
+    lost = _LOST_DIGITS * subject.precision.epsilon * max(size_of(ruling.truth), 1.0)
     return bool(claim.any() and (np.abs(claim - ruling.truth) <= lost).all())
 
 

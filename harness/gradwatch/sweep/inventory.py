@@ -9,12 +9,12 @@ from typing import Any, Dict, List
 import tensorflow as tf
 
 from gradwatch.intercept import tf_private
-from gradwatch.probe.child import Outbox
 from gradwatch.protocol.messages import Inventory, ListApis
 
 
-def run(task: ListApis, outbox: Outbox) -> None:
-    roots = {"tf": tf, "keras": tf.keras, "tfp": sys.modules.get("tensorflow_probability")}
+def list_apis(task: ListApis) -> Inventory:
+    keras = sys.modules["keras"] if hasattr(tf.keras, "ops") else tf.keras
+    roots = {"tf": tf, "keras": keras, "tfp": sys.modules.get("tensorflow_probability")}
     # Before anything is imported lazily, since an import can register more gradients.
     gradient_functions = tf_private.gradient_functions()
     names: Dict[Any, List[str]] = {}
@@ -26,4 +26,4 @@ def run(task: ListApis, outbox: Outbox) -> None:
                 value = None if name.startswith("_") else getattr(module, name, None)
                 if inspect.isfunction(value) or inspect.isclass(value):
                     names.setdefault(value, []).append(f"{namespace}.{name}")
-    outbox.publish(Inventory(sorted(names.values()), gradient_functions))
+    return Inventory(sorted(names.values()), gradient_functions)

@@ -154,7 +154,9 @@ def _joined(tensors: Tensors, like: Tensors, batch: int) -> Array:
 
 def _draw(like: Tensors, seed: int) -> Array:
     random = np.random.RandomState(seed)
-    blanks = [np.zeros(t.shape.num_elements(), complex if t.dtype.is_complex else float) for t in like]
+    blanks = [
+        np.zeros(t.shape.num_elements(), complex if t.dtype.is_complex else float) for t in like
+    ]
     return np.hstack([random_like(blank, random) for blank in blanks])
 
 

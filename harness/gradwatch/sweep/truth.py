@@ -22,14 +22,11 @@ class Truth:
         if len(subject.parts) > 1 and np.isnan(self._claims[0]).all():
             alone = [self._derivatives("reverse", [i])(subject.points) for i in self._everything]
             self._claims = np.sum(alone, axis=0)
-        self.first, self._is_right = self._first_order(subject.precision)
+        self.first = self._first_order(subject.precision)
         # Some APIs take float64, and compute in float32.
-        is_rough = not all(
-            is_right[0] or self.first.has_truth(0, part)
-            for part, is_right in enumerate(self._is_right)
-        )
+        is_rough = not all(self.first.is_smooth(0, part) for part in self._everything)
         if is_rough and subject.precision == DOUBLE:
-            self.first, self._is_right = self._first_order(SINGLE)
+            self.first = self._first_order(SINGLE)
         self._second: Dict[Tuple[int, ...], Tuple[Reference, List[int]]] = {}
 
     def second(self, chosen: Sequence[int]) -> Tuple[Reference, List[int]]:
@@ -42,17 +39,22 @@ class Truth:
                 claims = self._claims[:, subject.parts[part]]
                 rulings = self.first.judge_gradients(part, claims, rows, self.first.precision)
                 rows = [row for row, ruling in zip(rows, rulings) if ruling.outcome == "ok"]
+            # A gradient that is wrong at the generic point is wrong near the others too.
+            if 0 not in rows:
+                self._second[key] = self.first, []
+                return self._second[key]
             reference = self._reference(gradient, subject.direction, self.first.precision)
             claims = self._derivatives("second", chosen)(subject.points)
             for part in chosen:
                 reference.screen(part, claims[:, subject.parts[part]])
-            self._second[key] = reference, rows if 0 in rows else []
+            self._second[key] = reference, rows
         return self._second[key]
 
-    def _first_order(self, precision: Precision) -> Tuple[Reference, List[Array]]:
+    def _first_order(self, precision: Precision) -> Reference:
         reference = self._reference(self._values, self.subject.cotangent, precision)
-        parts = enumerate(self.subject.parts)
-        return reference, [reference.screen(i, self._claims[:, part]) for i, part in parts]
+        for index, part in enumerate(self.subject.parts):
+            reference.screen(index, self._claims[:, part])
+        return reference
 
     def _reference(
         self, function: Callable[[Array], Array], cotangent: Array, precision: Precision

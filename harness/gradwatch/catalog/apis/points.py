@@ -1,6 +1,6 @@
 """An argument's domain, and the points of it at which a call is checked.
 
-Every value has at most eight significant bits, so that bfloat16 sees the very same point as float64.
+Values have at most eight significant bits, so that bfloat16 sees the same point as float64.
 """
 
 import math
@@ -48,9 +48,13 @@ DOMAINS = {
     "symmetric": Domain("matrix", shape=(2, 2), constraint=_SYMMETRIC),
     "definite": Domain("definite", shape=(2, 2), constraint=_SYMMETRIC),
     "lower": Domain("definite", shape=(2, 2), constraint="tf.linalg.band_part({0}, -1, 0)"),
-    "ragged": Domain(shape=(6,), constraint="tf.RaggedTensor.from_row_splits({0}, [0, 2, 3, 6])"),
+    "ragged": Domain(
+        "linear", shape=(6,), constraint="tf.RaggedTensor.from_row_splits({0}, [0, 2, 3, 6])"
+    ),
     "sparse": Domain(
-        shape=(4,), constraint="tf.SparseTensor([[0, 0], [0, 2], [1, 1], [1, 2]], {0}, [2, 3])"
+        "linear",
+        shape=(4,),
+        constraint="tf.SparseTensor([[0, 0], [0, 2], [1, 1], [1, 2]], {0}, [2, 3])",
     ),
 }
 
@@ -105,13 +109,15 @@ def _generic(domain: Domain, seed: int) -> Array:
 
     if domain.kind == "fixed":
         return np.array(domain.values, float) + 0j
-    draws, size = random.Random(seed), math.prod(domain.shape)
+    draws, size = random.Random(0), math.prod(domain.shape)
 
     def drawn(low: float, high: float) -> Array:
-        unit = 2.0 ** min(max(-6, math.floor(math.log2(max(-low, high))) - 7), math.log2(high - low) // 1 - 4)
+        exact = max(-6, math.floor(math.log2(max(-low, high))) - 7)
+        unit = 2.0 ** min(exact, math.floor(math.log2(high - low)) - 4)
         grid = [k * unit for k in range(math.ceil(low / unit) | 1, math.floor(high / unit), 2)]
         grid.sort(key=lambda _: draws.random())
-        return np.resize(grid, size)
+        # Arguments take turns in one shuffled order, so that no two meet by chance.
+        return np.resize(np.roll(grid, -7 * seed), size)
 
     if domain.low <= -2 and domain.high >= 2:
         values = drawn(0.2, 1.9) * np.resize([1, -1, 1, 1, -1][seed % 2 :], size)
@@ -136,7 +142,7 @@ def _special(domain: Domain, generic: Array) -> Iterator[tuple[str, Array]]:
     elif domain.kind == "values":
         yield from ((name, value) for name, value in _values(generic) if domain.holds(value))
     elif domain.kind != "fixed":
-        yield "identity", np.zeros_like(generic) + np.eye(*domain.shape[-2:])
+        yield "identity", np.zeros_like(generic) + np.eye(domain.shape[-2], domain.shape[-1])
         if domain.kind != "definite":
             yield "negative", -generic
         if domain.kind == "matrix":

@@ -17,8 +17,8 @@ LIBRARIES = {
     "np": "import numpy as np",
     "tf": "import tensorflow as tf",
     "tfp": "import tensorflow_probability as tfp",
-    # The Keras that TensorFlow uses, which the package `keras` is not on every release.
-    "keras": "keras = tf.keras",
+    # Before Keras 3, the package `keras` is not always the one that TensorFlow uses.
+    "keras": 'keras = __import__("keras") if hasattr(tf.keras, "ops") else tf.keras',
 }
 _THE_API = "__api__"
 # The first arrow outside quotes.
@@ -135,7 +135,9 @@ def _domain(node: ast.expr) -> Domain:
     preset = DOMAINS[name]
     domain = dataclasses.replace(
         preset,
-        shape=tuple(arguments) if isinstance(node, ast.Call) and (arguments or not bounds) else preset.shape,
+        shape=tuple(arguments)
+        if isinstance(node, ast.Call) and (arguments or not bounds)
+        else preset.shape,
         low=bounds.get("low", preset.low),
         high=bounds.get("high", preset.high),
     )

@@ -182,3 +182,10 @@ def _own_points(entry: _Entry, signature: Signature, is_strict: bool) -> dict[st
         if not strangers:
             points[name] = given
     return points
+
+
+def read_reasons(folder: Path) -> dict[str, str]:
+    """For each gradient function that no entry exercises, why."""
+    path = folder / "_unexercised.toml"
+    groups = TomlText(read_text(path), path).parse() if path.exists() else {}
+    return {name: reason for reason, names in groups.items() for name in str(names).split()}

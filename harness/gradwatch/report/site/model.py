@@ -9,10 +9,10 @@ from functools import cached_property
 from gradwatch.catalog.case import Case, Variant
 from gradwatch.numeric.outcomes import FAILING, SILENT
 from gradwatch.packages import MODULES
-from gradwatch.report.search import COMMONEST_NONE_CASES, recorded_errors
 from gradwatch.results.history import History, split_nightly
 from gradwatch.results.records import CaseResult, Document
 from gradwatch.results.upgrade import Difference, differences, working_fixes
+from gradwatch.search.ranking import COMMONEST_NONE_CASES, recorded_errors
 
 # The chart's series, from the axis upwards.
 SERIES = {

@@ -13,10 +13,10 @@ from pygments.lexers.python import PythonLexer
 from gradwatch.catalog.script import standalone_script
 from gradwatch.report import text
 from gradwatch.report.marks import MARKS, ROLE_LABELS, mark_of
-from gradwatch.report.search import LOST_GRADIENT_MESSAGES
 from gradwatch.report.site.model import SERIES, symptom_of
 from gradwatch.results.store import file_stem
 from gradwatch.results.upgrade import HEADINGS, advice_for
+from gradwatch.search.ranking import LOST_GRADIENT_MESSAGES
 
 _LEXER, _FORMATTER = PythonLexer(), HtmlFormatter[str](nowrap=True)
 

@@ -8,6 +8,8 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from gradwatch.numeric.outcomes import DTYPES, MODES, UNIMPLEMENTED
 from gradwatch.results.records import EnvironmentInfo, Record
 
@@ -72,6 +74,12 @@ class CallResult(Record, frozen=True):
         firsts = {failure: check for check, failure in reversed(list(self.failed()))}
         return {check: failure.detail for failure, check in firsts.items()}
 
+    def in_modes(self, modes: Sequence[str]) -> "CallResult":
+        if len(modes) == len(MODES) or not self.failures:
+            return self
+        outcomes = {check: seen for check, seen in self.outcomes().items() if check.mode in modes}
+        return call_result(self.points.split(), self.arguments.split(), outcomes, self.details())
+
     def has_failures_of(self, other: "CallResult") -> bool:
         """The same checks fail in the same way. Details vary between processors."""
         if not (self.failures or other.failures) or self == other:
@@ -83,8 +91,18 @@ class CallResult(Record, frozen=True):
 class ApiResult(Record, frozen=True):
     """Without `calls`, the release lacks the API."""
 
-    calls: dict[str, CallResult] = {}
+    calls: dict[str, CallResult] = msgspec.field(default_factory=dict)
     aliases: tuple[str, ...] = ()
+    # Empty for all.
+    modes: str = ""
+
+    @property
+    def mode_names(self) -> Sequence[str]:
+        return self.modes.split() or MODES
+
+    @property
+    def is_checked(self) -> bool:
+        return any(call.passed or call.failures for call in self.calls.values())
 
     @property
     def check_count(self) -> int:

@@ -1,20 +1,30 @@
-"""What a bisection observes on each build: a case's `repro`, or a plain script."""
+"""What a bisection observes on each build: a case's `repro`, an API, or a plain script."""
 
 import contextlib
 import dataclasses
+from collections.abc import Sequence
 from typing import Protocol
 
 import msgspec
 
+from gradwatch.catalog.apis.table import Call
 from gradwatch.catalog.case import Case
 from gradwatch.catalog.plain_script import Script
 from gradwatch.envs.environment import Locked
 from gradwatch.envs.home import Say
 from gradwatch.errors import HarnessError
-from gradwatch.files import digest
+from gradwatch.files import digest, read_python
+from gradwatch.jobs.sweep import sweep_one
+from gradwatch.numeric.outcomes import MODES
+from gradwatch.project import Project
 from gradwatch.results.history import SKIPPED_VERDICTS, state_of
 from gradwatch.results.records import CaseResult, EnvironmentInfo
+from gradwatch.results.store import baselines_for
+from gradwatch.results.sweep.items import items_of
+from gradwatch.results.sweep.records import SweepDocument
+from gradwatch.results.sweep.store import known_releases
 from gradwatch.runner.options import Options
+from gradwatch.runner.schedule import Listener
 from gradwatch.runner.scripts import ScriptOptions, run_script
 from gradwatch.runner.target import Target
 from gradwatch.runner.worker import Worker
@@ -34,6 +44,9 @@ class Subject(Protocol):
         """Changes with anything that could change what is observed."""
 
     def observe(self, environment: Locked, options: Options, say: Say) -> Sighting: ...
+
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+        """What the baselines of these environments say already."""
 
 
 def sighting_of(result: CaseResult, environment: EnvironmentInfo) -> Sighting:
@@ -60,6 +73,47 @@ class CaseSubject:
             raise target.failure or HarnessError(result.reason)
         return sighting_of(result, target.known_info)
 
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+        return {
+            name: sighting_of(document.cases[self.case.id], document.environment)
+            for name, document in baselines_for(project, names, [self.case]).items()
+            if self.case.id in document.cases
+        }
+
+
+@dataclasses.dataclass(frozen=True)
+class ApiSubject:
+    project: Project
+    api: str
+    calls: list[Call]
+
+    @property
+    def identity(self) -> str:
+        entries = (repr((call.text, call.points, call.dtypes)) for call in self.calls)
+        helpers = sorted(self.project.sweep.glob("*.py"))
+        return digest(self.api, *entries, *map(read_python, helpers))
+
+    def observe(self, environment: Locked, options: Options, say: Say) -> Sighting:
+        table = {self.api: self.calls}
+        document, _ = sweep_one(self.project, table, MODES, environment, options, Listener(say))
+        return self._sighting(document)
+
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+        return {
+            document.name: self._sighting(document)
+            for document in known_releases(project)
+            if self.api in document.apis and not document.apis[self.api].modes
+        }
+
+    def _sighting(self, document: SweepDocument) -> Sighting:
+        result = document.apis[self.api]
+        if not result.is_checked:
+            return Sighting(None, "unsupported", document.environment)
+        faults = [item for item in items_of(self.api, result) if not item.kind.is_unimplemented]
+        signature = repr([(tuple(item.kind), item.outcomes) for item in faults])
+        outcome = " | ".join(item.headline for item in faults) or "no fault"
+        return Sighting(signature, outcome, document.environment)
+
 
 @dataclasses.dataclass(frozen=True)
 class ScriptSubject:
@@ -76,3 +130,6 @@ class ScriptSubject:
         run = run_script(self.script, environment, options, self.how, say)
         signature = None if run.ending == "unsupported" else repr(run.signature)
         return Sighting(signature, "; ".join(run.describe()), run.environment)
+
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+        return {}

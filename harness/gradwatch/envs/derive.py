@@ -8,16 +8,16 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from gradwatch.envs import index
 from gradwatch.envs.environment import Locked
 from gradwatch.envs.home import Say, cache_folder
+from gradwatch.envs.index import Release
 from gradwatch.envs.locks import pins, read_lock, resolve
 from gradwatch.envs.matrix import Matrix, Pinned, load_matrix
 from gradwatch.errors import UnusableBuildError, UsageError
 from gradwatch.files import digest, write_atomically
 from gradwatch.packages import library_name, library_of
 from gradwatch.project import shipped_project
-from gradwatch.upstream import index
-from gradwatch.upstream.index import Release
 
 # Long enough for Keras and TFP to publish the releases that go with a TensorFlow.
 _SETTLING_TIME = datetime.timedelta(days=30)

@@ -8,7 +8,7 @@ import pytest
 
 from gradwatch.catalog.selection import is_case_name
 from gradwatch.errors import GradwatchError
-from gradwatch.files import SOURCE_LIMIT
+from gradwatch.files import SOURCE_LIMIT, decode
 from gradwatch.project import Project, find_project
 
 _PROJECT = pytest.StashKey[Project]()
@@ -28,7 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("gradwatch_output") and not hasattr(config, "workerinput"):
-        from gradwatch.runner.pytest_items import ResultsWriter
+        from gradwatch.pytest_plugin.items import ResultsWriter
 
         config.pluginmanager.register(ResultsWriter(Path(config.getoption("gradwatch_output"))))
 
@@ -43,7 +43,7 @@ def pytest_collect_file(
     project = _project(parent.config)
     if not _is_case(file_path.resolve(), project, parent.config):
         return collectors
-    from gradwatch.runner.pytest_items import case_collector
+    from gradwatch.pytest_plugin.items import case_collector
 
     # In place of pytest's own collector, which would import TensorFlow here.
     return [case_collector(file_path, project, parent)]
@@ -66,7 +66,7 @@ def _is_case(path: Path, project: Project, config: pytest.Config) -> bool:
     if path.name.startswith("test_") or not is_case_name(Path(path.name)):
         return False
     with path.open("rb") as stream:
-        source = stream.read(SOURCE_LIMIT)
+        source = decode(stream.read(SOURCE_LIMIT), errors="replace")
     was_asked = config.getoption("tf") or config.getoption("gradwatch_python")
-    says_so = re.search(rb"(?m)^# \[tool\.gradwatch\]", source)
-    return bool((was_asked or says_so) and re.search(rb"(?m)^def repro\(", source))
+    says_so = re.search(r"(?m)^# \[tool\.gradwatch\]", source)
+    return bool((was_asked or says_so) and re.search(r"(?m)^def repro\(", source))

@@ -5,36 +5,24 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import msgspec
 from packaging.version import Version
 
+from gradwatch.envs import derive, index
 from gradwatch.envs.environment import Locked
 from gradwatch.envs.home import Say
 from gradwatch.envs.locks import pins, read_lock
 from gradwatch.envs.matrix import Matrix, Pinned
 from gradwatch.errors import UnusableBuildError, UsageError
+from gradwatch.jobs.bisect.boundaries import Search
+from gradwatch.jobs.bisect.subjects import Sighting, Subject
 from gradwatch.packages import by_library, library_name
 from gradwatch.project import Project
+from gradwatch.results.bisection import VersionChange
 from gradwatch.runner.cache import Cache
 from gradwatch.runner.options import Options
-from gradwatch.upstream import derive, index
-from gradwatch.upstream.bisection import Search
-from gradwatch.upstream.subjects import Sighting, Subject
 
 # With no recorded results to start from, this many builds are tried before narrowing.
 _SAMPLES = 5
-
-
-class Transition(msgspec.Struct, frozen=True):
-    package: str
-    before: str
-    after: str
-    before_outcome: str
-    after_outcome: str
-    before_packages: dict[str, str]
-    after_packages: dict[str, str]
-    skipped: list[str]
-    held: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +35,7 @@ class Bounds:
 
 
 @dataclass
-class Hunt:
+class Bisector:
     """Each observation is saved as it is made, so a search that is run again resumes."""
 
     project: Project
@@ -60,7 +48,7 @@ class Hunt:
     skipped: dict[str, str] = field(default_factory=dict)
     _sightings: dict[str, Sighting] = field(default_factory=dict)
 
-    def over_releases(self, entries: Sequence[Pinned]) -> list[Transition]:
+    def over_releases(self, entries: Sequence[Pinned]) -> list[VersionChange]:
         """The matrix releases are the samples, and the ends of the bounds where there are any."""
         releases = index.tensorflow_releases()
         ends = [end for end in (self.bounds.low, self.bounds.high) if end is not None]
@@ -74,7 +62,7 @@ class Hunt:
             found += self._search("tensorflow", [low, *between, high], self._release)
         return found
 
-    def over_nightlies(self) -> list[Transition]:
+    def over_nightlies(self) -> list[VersionChange]:
         versions = [version for version in index.nightlies() if version in self.bounds]
         if len(versions) < 2:
             wanted = self.bounds.low or self.bounds.high or Version("0")
@@ -83,7 +71,7 @@ class Hunt:
         is_narrowed = self.bounds.low and self.bounds.high
         return self._search("tf-nightly", versions, self._release, 2 if is_narrowed else _SAMPLES)
 
-    def over_package(self, name: str, held: Sequence[Pinned]) -> list[Transition]:
+    def over_package(self, name: str, held: Sequence[Pinned]) -> list[VersionChange]:
         """With no environment to hold, take those on either side of each change in the matrix."""
         if self.bounds.low and self.bounds.high and not held:
             high = self.bounds.high
@@ -121,7 +109,7 @@ class Hunt:
         versions = list(filter(None, (self._pin(other, name) for other in around)))
         return Bounds(min(versions, default=None), max(versions, default=None))
 
-    def _moving(self, name: str, entry: Pinned, bounds: Bounds) -> list[Transition]:
+    def _moving(self, name: str, entry: Pinned, bounds: Bounds) -> list[VersionChange]:
         base = self._locked(entry)
 
         def observe(version: Version) -> Sighting:
@@ -176,13 +164,13 @@ class Hunt:
         observe: Callable[[Version], Sighting],
         samples: int = 2,
         held: str | None = None,
-    ) -> list[Transition]:
+    ) -> list[VersionChange]:
         found = []
         for low, high in Search(versions, lambda v: observe(v).signature).boundaries(samples):
             before, after = observe(versions[low]), observe(versions[high])
             assert before.environment and after.environment
             found.append(
-                Transition(
+                VersionChange(
                     package=package,
                     before=str(versions[low]),
                     after=str(versions[high]),

@@ -14,7 +14,7 @@ from gradwatch.catalog.case import Case
 from gradwatch.catalog.reader import read_case
 from gradwatch.catalog.selection import id_of
 from gradwatch.envs.environment import Environment
-from gradwatch.envs.selection import select_environments
+from gradwatch.envs.selection import Where, select_environments
 from gradwatch.errors import ExitStatus, GradwatchError
 from gradwatch.project import Project
 from gradwatch.report.text import printable, shorten
@@ -46,9 +46,8 @@ class _Run:
     @cached_property
     def environments(self) -> list[Environment]:
         option = self._config.option
-        return select_environments(
-            self.project, option.tf, option.gradwatch_with, option.gradwatch_python, self._say
-        )
+        where = Where(option.tf, option.gradwatch_with, option.gradwatch_python)
+        return select_environments(self.project, where, self._say)
 
     def measure(self, case: Case, environment: Environment) -> tuple[Document, CaseResult | None]:
         if self._worker is None or self._worker.target.environment != environment:

@@ -3,6 +3,8 @@
 from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
+from gradwatch.envs import index
+from gradwatch.envs.derive import entry_for, series_lock
 from gradwatch.envs.home import Say
 from gradwatch.envs.locks import pins, read_lock, resolve
 from gradwatch.envs.matrix import Matrix, Pinned, append_entry, load_matrix
@@ -11,8 +13,6 @@ from gradwatch.errors import UsageError
 from gradwatch.files import write_atomically
 from gradwatch.packages import MODULES, library_name, library_of
 from gradwatch.project import Project, shipped_project
-from gradwatch.upstream import index
-from gradwatch.upstream.derive import entry_for, series_lock
 
 
 def lacking_releases(matrix: Matrix, timeout: float = 60) -> list[Version]:

@@ -1,0 +1,33 @@
+"""How `run` and `sweep` end: JUnit, what changed, and the exit status."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from gradwatch.cli.common import echo, say
+from gradwatch.errors import ExitStatus
+from gradwatch.files import write_atomically
+from gradwatch.report.junit import junit_xml
+from gradwatch.results.runs import Assessed, exit_status
+
+
+def conclude(
+    assessed: Sequence[Assessed], junit: Path | None, *, is_accepted: bool, is_quiet: bool
+) -> ExitStatus:
+    if junit:
+        write_atomically(junit, junit_xml(assessed))
+    tell = say if is_quiet else echo
+    errors: dict[str, list[str]] = {}
+    for environment, subject, state, text in assessed:
+        if state == "error":
+            errors.setdefault(text, []).append(subject)
+        elif state in ("changed", "failed"):
+            tell(f"\n{subject} on {environment}\n{textwrap.indent(text, '  ')}")
+    if is_accepted and any(each.state != "error" for each in assessed):
+        tell("\nRecorded. Run `gradwatch report` to bring the report up to date.")
+    elif any(each.state == "changed" for each in assessed):
+        tell("\nIf these changes are real, record them with --accept.")
+    for reason, subjects in errors.items():
+        lost = subjects[0] if len(subjects) == 1 else f"{len(subjects)} results"
+        say(f"error: {reason}\n  not measured: {lost}")
+    return exit_status(assessed, is_accepted=is_accepted)

@@ -1,0 +1,95 @@
+"""How the findings of two sweeps differ: between two releases, or from a baseline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gradwatch.numeric.outcomes import loudness
+from gradwatch.results.records import EnvironmentInfo
+from gradwatch.results.sweep.items import Failed, Item, Kind, failed_checks, gathered
+from gradwatch.results.sweep.records import ApiResult, CallResult, SweepDocument
+from gradwatch.results.upgrade import HEADINGS, Difference, Effect
+
+
+@dataclass(frozen=True)
+class Change:
+    """`item` holds just the checks that changed, on the side where they fail.
+
+    `other` is what the other side gave for them.
+    """
+
+    effect: Effect
+    item: Item
+    other: str
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        is_gone = self.effect in ("fixed", "vanished")
+        return (self.item.headline, self.other) if is_gone else (self.other, self.item.headline)
+
+    @property
+    def is_failure(self) -> bool:
+        """Against a baseline. That a gradient does not exist is news only if it did."""
+        return not (self.effect == "appeared" and self.item.kind.is_unimplemented)
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    old: EnvironmentInfo
+    new: EnvironmentInfo
+    cases: list[Difference]
+    findings: list[Change]
+
+    @property
+    def breaks(self) -> bool:
+        return "broke" in {*(c.effect for c in self.cases), *(f.effect for f in self.findings)}
+
+
+def changes_between(old: SweepDocument, new: SweepDocument) -> list[Change]:
+    """Of the APIs and modes that both have checked."""
+    found = [
+        change
+        for api, after in new.apis.items()
+        if api in old.apis
+        for change in api_changes(api, old.apis[api], after, is_new_shown=False)
+        if not change.item.kind.is_unimplemented or change.effect not in ("appeared", "vanished")
+    ]
+    order = list(HEADINGS)
+    return sorted(found, key=lambda c: (order.index(c.effect), loudness(c.item.outcomes[0])))
+
+
+def api_changes(
+    api: str, before: ApiResult, after: ApiResult, *, is_new_shown: bool = True
+) -> list[Change]:
+    """`is_new_shown` takes in the failures of modes that `before` never checked."""
+    modes = {*after.mode_names} & {*(after if is_new_shown else before).mode_names}
+    groups: dict[tuple[Effect, str], list[tuple[Kind, Failed]]] = {}
+    for text in dict.fromkeys([*after.calls, *(() if after.calls else before.calls)]):
+        old, new = (side.calls.get(text, CallResult()) for side in (before, after))
+        for effect, other, kind, failed in _check_changes(text, old, new):
+            if failed.check.mode in modes:
+                groups.setdefault((effect, other), []).append((kind, failed))
+    return [
+        Change(effect, item, other)
+        for (effect, other), checks in groups.items()
+        for item in gathered(api, checks)
+    ]
+
+
+def _check_changes(
+    text: str, old: CallResult, new: CallResult
+) -> Iterator[tuple[Effect, str, Kind, Failed]]:
+    if old.has_failures_of(new):
+        return
+    before, after = old.outcomes(), new.outcomes()
+    for kind, failed in failed_checks(text, new):
+        was = before.get(failed.check, "unsupported")
+        if was == "unsupported":
+            yield "appeared", "not measured", kind, failed
+        elif was != failed.outcome:
+            yield "broke" if was == "ok" else "changed", was, kind, failed
+    for kind, failed in failed_checks(text, old):
+        now = after.get(failed.check, "unsupported")
+        if now == "ok":
+            yield "fixed", now, kind, failed
+        elif now == "unsupported":
+            yield "vanished", "not measured", kind, failed

@@ -1,0 +1,1 @@
+"""Find cases for the words that a user has."""

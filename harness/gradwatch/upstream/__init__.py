@@ -1,1 +1,0 @@
-"""Published releases, environments outside the matrix, bisection and tracking."""
