@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import pytest
+from gradwatch.diagnose.catalogue import MATCHING_CASES
 
 from gradwatch.catalog.selection import select_cases
-from gradwatch.diagnose.catalogue import MATCHING_CASES
 from gradwatch.envs.locks import pins, read_lock
 from gradwatch.envs.matrix import load_matrix
 from gradwatch.packages import by_library

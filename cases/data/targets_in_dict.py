@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["no_targets"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/38631"]
 # symptoms = [
 #     "raises ValueError: No gradients provided for any variable",

@@ -4,6 +4,11 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = [
+#     "detour tf.numpy_function",
+#     "no_derivative PyFunc",
+#     "no_derivative PyFuncStateless",
+# ]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/47288",
 #     "https://github.com/tensorflow/tensorflow/issues/35713",

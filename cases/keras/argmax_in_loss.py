@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["no_derivative ArgMax", "no_derivative ArgMin"]
 # upstream = [
 #   "https://github.com/tensorlayer/TensorLayer/issues/891",
 #   "https://github.com/keras-team/keras/issues/11157",

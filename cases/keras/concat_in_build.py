@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["before_tape build"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/37726",
 #     "https://github.com/tensorflow/tensorflow/issues/40632",

@@ -3,6 +3,13 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = [
+#     "no_derivative",
+#     "no_derivative Round",
+#     "no_derivative Rint",
+#     "no_derivative Floor",
+#     "no_derivative Ceil",
+# ]
 # upstream = [
 #   "https://github.com/keras-team/keras/issues/4175",
 #   "https://github.com/keras-team/tf-keras/issues/52",

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["no_derivative StopGradient"]
 # upstream = [
 #   "https://github.com/tensorflow/tensorflow/issues/26557",
 #   "https://github.com/keras-team/keras/issues/13502",

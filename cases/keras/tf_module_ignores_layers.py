@@ -4,6 +4,7 @@
 #
 # [tool.gradwatch]
 # kind = "removed"
+# explains = ["untracked module"]
 # upstream = [
 #   "https://github.com/tensorflow/tensorflow/issues/84019",
 #   "https://github.com/tensorflow/tensorflow/issues/74297",

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "removed"
+# explains = ["untracked variable"]
 # upstream = ["https://github.com/keras-team/keras/issues/18467"]
 # symptoms = ["missing"]
 # ///

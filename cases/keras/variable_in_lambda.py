@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["untracked Lambda"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/61658"]
 # symptoms = ["missing"]
 # ///

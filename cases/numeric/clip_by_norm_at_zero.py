@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
+# explains = ["non_finite tf.clip_by_norm"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/22048"]
 # symptoms = ["nan"]
 # ///

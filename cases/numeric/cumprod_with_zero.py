@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
+# explains = ["non_finite Cumprod"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/3862",
 #     "https://github.com/tensorflow/tensorflow/issues/119430",

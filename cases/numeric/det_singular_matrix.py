@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
+# explains = ["backward_error MatrixDeterminant"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/119477",
 #     "https://github.com/tensorflow/tensorflow/issues/64225",

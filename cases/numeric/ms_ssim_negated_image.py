@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
+# explains = ["non_finite tf.image.ssim_multiscale"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/50400"]
 # symptoms = ["nan"]
 # ///

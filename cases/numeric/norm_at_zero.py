@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
+# explains = ["non_finite tf.norm"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/12071",
 #     "https://github.com/tensorflow/tensorflow/issues/30199",

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["non_finite Sqrt"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/4914",
 #     "https://github.com/tensorflow/tensorflow/issues/56830",

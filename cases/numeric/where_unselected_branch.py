@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["non_finite where"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/38349",
 #     "https://github.com/tensorflow/tensorflow/issues/27684",

@@ -4,6 +4,7 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
+# explains = ["uses tf.math.xdivy x=zero"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/127238",
 #     "https://github.com/tensorflow/tensorflow/pull/127294",

@@ -4,6 +4,7 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
+# explains = ["uses tf.math.xlogy x=zero"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/119476",
 #     "https://github.com/tensorflow/tensorflow/issues/56873",

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "unimplemented"
+# explains = ["unregistered_gradient AdjustContrastv2"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/126083",
 #     "https://github.com/tensorflow/tensorflow/issues/62145",

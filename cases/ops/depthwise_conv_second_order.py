@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "unimplemented"
+# explains = ["unregistered_gradient DepthwiseConv2dNativeBackpropInput"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/22502",
 #     "https://github.com/tensorflow/tensorflow/issues/18354",

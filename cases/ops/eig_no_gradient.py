@@ -4,6 +4,7 @@
 #
 # [tool.gradwatch]
 # kind = "unimplemented"
+# explains = ["unregistered_gradient Eig"]
 # upstream = ["https://github.com/tensorflow/tensorflow/pull/33808"]
 # symptoms = ["raises LookupError: gradient registry has no entry for: Eig"]
 # ///

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "unimplemented"
+# explains = ["no_derivative FusedBatchNormV3"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/20407"]
 # symptoms = ["none"]
 # ///

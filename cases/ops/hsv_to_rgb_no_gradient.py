@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "unimplemented"
+# explains = ["no_derivative HSVToRGB"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/21510"]
 # symptoms = ["none"]
 # ///

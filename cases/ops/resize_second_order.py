@@ -3,6 +3,10 @@
 #
 # [tool.gradwatch]
 # kind = "unimplemented"
+# explains = [
+#     "no_derivative ResizeBilinearGrad",
+#     "unregistered_gradient ResizeBilinearGrad",
+# ]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/33751",
 #     "https://github.com/tensorflow/tensorflow/issues/22208",

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "unimplemented"
+# explains = ["unregistered_gradient", "unregistered_gradient RFFT3D"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/60163",
 #     "https://github.com/tensorflow/tensorflow/issues/386",

@@ -4,6 +4,7 @@
 #
 # [tool.gradwatch]
 # kind = "unimplemented"
+# explains = ["unregistered_gradient TensorScatterMax"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/43765"]
 # symptoms = ["raises LookupError: gradient registry has no entry for: TensorScatterMax"]
 # ///

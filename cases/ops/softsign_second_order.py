@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "unimplemented"
+# explains = ["unregistered_gradient SoftsignGrad"]
 # upstream = ["https://github.com/tensorflow/tensorflow/pull/126092"]
 # symptoms = ["raises LookupError: gradient registry has no entry for: SoftsignGrad"]
 # ///

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "unimplemented"
+# explains = ["unregistered_gradient SparseReduceMax"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/54214"]
 # symptoms = ["raises LookupError: gradient registry has no entry for: SparseReduceMax"]
 # ///

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["assign"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/54532",
 #     "https://github.com/tensorflow/tensorflow/issues/30234",

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["before_tape", "before_tape ConcatV2"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/37726"]
 # symptoms = ["none"]
 # ///

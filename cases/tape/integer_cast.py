@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["no_derivative Cast"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/47083",
 #     "https://github.com/keras-team/keras/issues/7246",

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["integer_variable"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/26143",
 #     "https://github.com/keras-team/keras/issues/20058",

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["detour"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/50111",
 #     "https://www.tensorflow.org/guide/autodiff",

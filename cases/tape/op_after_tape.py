@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["after_tape"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/45604",
 #     "https://github.com/tensorflow/tensorflow/issues/27660",

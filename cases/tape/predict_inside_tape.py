@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["detour predict"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/20630"]
 # symptoms = ["none", "raises LookupError: (op type: IteratorGetNext)"]
 # ///

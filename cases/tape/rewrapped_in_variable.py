@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["new_variable"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/37726",
 #     "https://www.tensorflow.org/guide/autodiff",

@@ -4,6 +4,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["assign ResourceStridedSliceAssign"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/37726"]
 # symptoms = ["none"]
 # ///

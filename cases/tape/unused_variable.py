@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["unused here"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/24849",
 #     "https://github.com/tensorflow/tensorflow/issues/783",

@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["unwatched"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/29942"]
 # symptoms = ["none"]
 # ///

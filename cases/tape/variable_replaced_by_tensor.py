@@ -3,6 +3,7 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
+# explains = ["replaced_variable"]
 # upstream = ["https://www.tensorflow.org/guide/autodiff"]
 # symptoms = ["none"]
 # ///

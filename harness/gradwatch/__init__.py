@@ -23,6 +23,11 @@ if TYPE_CHECKING:
     from gradwatch.diagnose.watching import watch
 
 
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext gradwatch` adds `%%why`."""
+    importlib.import_module("gradwatch.magic").register(shell)
+
+
 class _LazyPackage(types.ModuleType):
     """Python 3.6 has no module-level `__getattr__`."""
 

@@ -4,22 +4,26 @@ This file stands alone and runs on Python 3.6, so it can be copied into a projec
 """
 
 import fnmatch
+import inspect
 import os
 import random
 import warnings
-from typing import Any, Callable, Dict, List, Optional, Sequence
+from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
 import tensorflow as tf
 
 _PRINTED_VALUES = 10
+_LEGACY_SPARSE_STEP = "_resource_apply_sparse_duplicate_indices"
+_LIBRARIES = ("tensorflow.", "keras.", "tf_keras.")
 
 
 class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
-    """Log the gradients of the compiled loss on one batch, without changing training.
+    """Log gradients, without changing training.
 
-    They are computed in training mode, with the weights as they are after the epoch or step,
-    so they are not the very gradients that the optimizer applied.
+    With no batch, they are those that the optimizer last applied, with each weight's
+    update-to-weight ratio. With a batch, they are those of the compiled loss on it, in training
+    mode, with the weights as they are after the epoch or step.
 
     Args:
         x, y, sample_weight: The batch, as for `train_on_batch`.
@@ -32,7 +36,7 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
 
     def __init__(
         self,
-        x: Any,
+        x: Any = None,
         y: Any = None,
         sample_weight: Any = None,
         *,
@@ -52,15 +56,31 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
         self._console = log_dir is None if console is None else console
         if log_dir is None and not self._console:
             raise ValueError("There is nowhere to log to. Pass log_dir, or leave console on.")
+        if x is None and (y is not None or sample_weight is not None):
+            raise ValueError("The batch has no x. Pass one, or pass no batch at all.")
+        if log_dir is not None:
+            _require_tensorboard()
         self._batch = [_as_tensors(part) for part in (x, y, sample_weight)]
         self._log_dir = None if log_dir is None else os.fspath(log_dir)
         self._wanted = [weights] if isinstance(weights, str) else weights
         self._every, self._unit = every, unit
-        self._steps = self._steps_before_epoch = 0
+        self._steps = self._steps_before_epoch = self._first_batch = self._iterations = 0
+        self._tap: Optional[_Tap] = None
         self._writer: Any = None
         self._compute: Any = None
         #: The tags of the weights whose gradient was None when last logged.
         self.missing: List[str] = []
+
+    def set_model(self, model: Any) -> None:
+        """Not `on_train_begin`: by then `fit` has chosen its graph."""
+        super().set_model(model)
+        has_batch = self._batch[0] is not None
+        if self._tap is not None:
+            self._tap.remove()
+        self._tap = None if has_batch and _has_a_loss_to_call(model) else _Tap(model)
+        if has_batch and self._tap is not None:
+            message = "Only its train_step knows this model's loss, so the batch is not used."
+            warnings.warn(f"{message} The applied gradients are logged.", stacklevel=2)
 
     def on_train_begin(self, logs: Any = None) -> None:
         # The model may have been recompiled, or layers frozen, since the last fit.
@@ -71,9 +91,13 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._steps_before_epoch = self._steps
 
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self._first_batch = batch
+        if self._steps_per_call > 1:
+            self._iterations = int(self.model.optimizer.iterations.numpy())
+
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        # With steps_per_execution, one call stands for several steps.
-        before, self._steps = self._steps, self._steps_before_epoch + batch + 1
+        before, self._steps = self._steps, self._steps_before_epoch + self._batches_done(batch)
         if self._unit == "step" and self._steps // self._every > before // self._every:
             self._log(self._steps, f"step {self._steps}")
 
@@ -84,11 +108,31 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
     def on_train_end(self, logs: Any = None) -> None:
         if self._writer is not None:
             self._writer.close()
+        if self._tap is not None:
+            self._tap.remove()
+
+    @property
+    def _steps_per_call(self) -> int:
+        is_keras_3 = hasattr(tf.keras, "ops")
+        return int(self.model.steps_per_execution) if is_keras_3 else 1
+
+    def _batches_done(self, batch: int) -> int:
+        """Of several steps in one call, Keras 3 before 3.11 names the first and not the last."""
+        if self._steps_per_call == 1:
+            return batch + 1
+        if self.params.get("steps"):
+            return int(min(self._first_batch + self._steps_per_call, self.params["steps"]))
+        updates = int(self.model.optimizer.iterations.numpy()) - self._iterations
+        return self._first_batch + min(updates or self._steps_per_call, self._steps_per_call)
 
     def _log(self, position: int, heading: str) -> None:
         weights = self._chosen_weights()
-        gradients = self._gradients_leaving_no_trace(weights)
-        missing = [tag for tag in weights if tag not in gradients]
+        ratios: Dict[str, float] = {}
+        if self._tap is None:
+            gradients = self._gradients_leaving_no_trace(weights)
+            missing = [tag for tag in weights if tag not in gradients]
+        else:
+            gradients, ratios, missing = self._tap.take(weights)
         if missing and missing != self.missing:
             message = f"No gradient for {', '.join(missing)}. `gradwatch why` finds the line."
             warnings.warn(message, stacklevel=2)
@@ -96,7 +140,9 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
         if self._console:
             print(f"\nGradients after {heading}:")
             for tag in weights:
-                print(f"  {tag}: {_first_values(gradients[tag]) if tag in gradients else None}")
+                shown = _first_values(gradients[tag]) if tag in gradients else "not applied"
+                ratio = f"  update/weight {ratios[tag]:.3g}" if tag in ratios else ""
+                print(f"  {tag}: {None if tag in missing else shown}{ratio}")
         if self._writer is not None:
             with self._writer.as_default(), tf.summary.record_if(True):
                 for tag, gradient in gradients.items():
@@ -104,6 +150,8 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
                     tf.summary.histogram(f"gradients/{tag}", finite, step=position)
                     norm = np.linalg.norm(gradient)
                     tf.summary.scalar(f"gradient_norms/{tag}", norm, step=position)
+                for tag, value in ratios.items():
+                    tf.summary.scalar(f"update_ratios/{tag}", value, step=position)
             self._writer.flush()
 
     def _chosen_weights(self) -> Dict[str, Any]:
@@ -144,11 +192,18 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
     def _traced(self, weights: Dict[str, Any]) -> Callable[[], Dict[str, Any]]:
         """A graph of its own has random ops of its own, even when the model runs eagerly."""
 
+        optimizer = self.model.optimizer
+        scaled = getattr(
+            optimizer, "scale_loss", getattr(optimizer, "get_scaled_loss", tf.identity)
+        )
+
         def compute() -> Dict[str, Any]:
             with tf.GradientTape() as tape:
-                loss = self._loss(*self._batch)
+                # Unscaled, small gradients would vanish in float16.
+                loss = scaled(self._loss(*self._batch))
             pairs = zip(weights, tape.gradient(loss, list(weights.values())))
-            return {tag: tf.convert_to_tensor(g) for tag, g in pairs if g is not None}
+            dense = {tag: tf.convert_to_tensor(g) for tag, g in pairs if g is not None}
+            return {tag: g / tf.cast(scaled(tf.ones(())), g.dtype) for tag, g in dense.items()}
 
         try:
             return tf.function(compute).get_concrete_function()  # type: ignore[no-any-return]
@@ -170,6 +225,125 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
         return model.compiled_loss(
             y, predictions, sample_weight, regularization_losses=model.losses
         )
+
+
+class _Tap:
+    """Keeps what the model's optimizers apply: after unscaling, clipping and accumulation."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        # By weight: its last gradient, and the ratio, which is negative until the next update.
+        self._slots: Dict[int, Tuple[Any, Any]] = {}
+        self._tapped: List[Tuple[Any, str]] = []
+        for optimizer in _optimizers_of(model):
+            for name in ("update_step", "_resource_apply_dense", _LEGACY_SPARSE_STEP):
+                if hasattr(optimizer, name):
+                    # Past Keras's own tracking of attributes.
+                    vars(optimizer)[name] = self._listening_to(getattr(optimizer, name), name)
+                    self._tapped.append((optimizer, name))
+        self._trace_again()
+
+    def remove(self) -> None:
+        while self._tapped:
+            optimizer, name = self._tapped.pop()
+            vars(optimizer).pop(name, None)
+        self._trace_again()
+
+    def take(self, weights: Dict[str, Any]) -> Tuple[Dict[str, Any], Dict[str, float], List[str]]:
+        """What was applied since the last time, and the weights that never get a gradient."""
+        slots = {tag: self._slots.get(_identity(weight)) for tag, weight in weights.items()}
+        fresh = {tag: s for tag, s in slots.items() if s is not None and not s[1].numpy() < 0}
+        gradients = {tag: s[0].numpy().astype(np.float64).ravel() for tag, s in fresh.items()}
+        ratios = {tag: float(slot[1].numpy()) for tag, slot in fresh.items()}
+        for slot in fresh.values():
+            slot[1].assign(-1.0)
+        return (
+            gradients,
+            ratios,
+            [tag for tag, slot in slots.items() if slot is None and self._slots],
+        )
+
+    def _trace_again(self) -> None:
+        if getattr(self._model, "train_function", None) is not None:
+            self._model.train_function = None
+            self._model.make_train_function()
+
+    def _listening_to(self, update: Callable[..., Any], name: str) -> Callable[..., Any]:
+        def step(gradient: Any, weight: Any, *more: Any, **options: Any) -> Any:
+            whole = gradient
+            if name == _LEGACY_SPARSE_STEP:
+                whole = tf.IndexedSlices(gradient, more[0], tf.shape(weight))
+            kept, ratio = self._slots_for(weight)
+            before = _value_of(weight)
+            kept.assign(tf.cast(tf.convert_to_tensor(whole), kept.dtype))
+            with tf.control_dependencies([before]):
+                result = update(gradient, weight, *more, **options)
+            change = tf.norm(_value_of(weight) - before) / tf.norm(before)
+            ratio.assign(tf.cast(change, tf.float32))
+            return result
+
+        # The legacy optimizers read the signature to decide what to pass.
+        vars(step)["__signature__"] = inspect.signature(update)
+        return tf.autograph.experimental.do_not_convert(step)  # type: ignore[no-any-return]
+
+    def _slots_for(self, weight: Any) -> Tuple[Any, Any]:
+        if _identity(weight) not in self._slots:
+            with tf.init_scope():
+                values = tf.zeros(weight.shape, _value_of(weight).dtype), -1.0
+                kept, ratio = (tf.Variable(value, trainable=False) for value in values)
+            self._slots[_identity(weight)] = kept, ratio
+        return self._slots[_identity(weight)]
+
+
+def _optimizers_of(model: Any) -> List[Any]:
+    """A GAN keeps several, under names of its own."""
+    found = {}
+    for held in [model.optimizer, *vars(model).values()]:
+        members = held.values() if isinstance(held, dict) else held
+        for each in members if isinstance(held, (dict, list, tuple)) else [held]:
+            if hasattr(type(each), "apply_gradients"):
+                inner = getattr(each, "inner_optimizer", None) or vars(each).get("_optimizer", each)
+                found[id(inner)] = inner
+    return list(found.values())
+
+
+def _identity(weight: Any) -> int:
+    """The same for Keras's variable, TensorFlow's inside it, and each device's copy."""
+    variable = vars(weight).get("_value", weight)
+    container = getattr(variable, "_distributed_container", None)
+    return id(container() if container else variable)
+
+
+def _value_of(weight: Any) -> Any:
+    return tf.identity(tf.convert_to_tensor(weight))
+
+
+def _has_a_loss_to_call(model: Any) -> bool:
+    def is_own(method: str) -> bool:
+        return not getattr(type(model), method, tf.identity).__module__.startswith(_LIBRARIES)
+
+    has_call = type(model).call.__qualname__ not in ("Model.call", "Layer.call", "Network.call")
+    has_call = has_call or bool(getattr(model, "_is_graph_network", False))
+    knows_its_loss = bool(getattr(model, "loss", None)) or is_own("compute_loss")
+    knows_its_loss = knows_its_loss or _adds_losses(model)
+    return not is_own("train_step") or (has_call and knows_its_loss)
+
+
+def _adds_losses(model: Any) -> bool:
+    layers = [model, *getattr(model, "_flatten_layers", list)()]
+    calls = [getattr(inspect.unwrap(type(layer).call), "__code__", None) for layer in layers]
+    return any(code and "add_loss" in code.co_names for code in calls)
+
+
+def _require_tensorboard() -> None:
+    try:
+        with tf.summary.record_if(False):
+            tf.summary.scalar("probe", 0.0, step=0)
+    except Exception as error:
+        raise ImportError(
+            "log_dir needs the tensorboard package, which this TensorFlow does not bring along. "
+            "Run `pip install tensorboard`, or leave log_dir out."
+        ) from error
 
 
 def _as_tensors(data: Any) -> Any:

@@ -8,8 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from gradwatch.intercept import tf_private
+from gradwatch.intercept.interceptor import Interceptor
+from gradwatch.intercept.listener import Action, Listener, Request
 from gradwatch.intercept.patches import Patches
-from gradwatch.intercept.places import Place, is_library_arithmetic, name_of, user_place
+from gradwatch.intercept.places import Place, name_of, user_place
+from gradwatch.intercept.tensors import copied_after, dense_part
 from gradwatch.numeric.status import status_of
 from gradwatch.protocol.messages import ScriptReport, SeenGradient
 
@@ -18,7 +21,7 @@ Call = Tuple[str, Optional[Place], Tuple[str, ...]]
 _LEAST_TELLING_FIRST = ("symbolic", "zero", "ok", "inf", "nan", "none")
 
 
-class Recorder:
+class Recorder(Listener):
     def __init__(
         self, steps: Optional[int], on_news: Callable[[], None], on_limit: Callable[[], None]
     ) -> None:
@@ -26,23 +29,15 @@ class Recorder:
         self._statuses: Dict[Call, List[str]] = {}
         self._evaluations: Dict[Any, int] = Counter()
         self._frozen: Dict[Call, List[int]] = {}
-        self._is_applying = False
         self._guard = threading.RLock()
-        self._patches = Patches()
-        self._patches.wrap(tf.GradientTape, "gradient", self._tape_gradient)
-        tf_private.wrap_symbolic_gradients(self._patches, self._symbolic_gradients)
+        Interceptor(self, Patches())
 
-    def notice_new_libraries(self) -> None:
-        for optimizer in tf_private.library_classes("optimizer", "Optimizer", "apply_gradients"):
-            self._patches.wrap(optimizer, "apply_gradients", self._apply_gradients)
-        for optimizer in tf_private.library_classes("optimizer", "Optimizer", "apply"):
-            self._patches.wrap(optimizer, "apply", self._apply)
-
-    def summary(self) -> ScriptReport:
+    def report(self) -> ScriptReport:
         gradients = [
             SeenGradient(
                 api,
-                *(place or (None, None)),
+                place.file if place else None,
+                place.line if place else None,
                 index,
                 names[index],
                 status,
@@ -53,56 +48,19 @@ class Recorder:
         ]
         return ScriptReport(max(self._evaluations.values(), default=0), tuple(gradients))
 
-    def _tape_gradient(
-        self, original: Any, tape: Any, target: Any, sources: Any, *more: Any, **options: Any
-    ) -> Any:
-        gradients = original(tape, target, sources, *more, **options)
-        if is_library_arithmetic():
-            return gradients
-        flat = tf_private.flatten(gradients)
-        seen = self._see("GradientTape.gradient", flat, tf_private.flatten(sources))
-        is_untouched = all(new is old for new, old in zip(seen, flat))
-        return gradients if is_untouched else tf_private.pack_like(gradients, seen)
-
-    def _symbolic_gradients(
-        self, original: Any, ys: Any, xs: Any, *more: Any, **options: Any
-    ) -> Any:
-        gradients = original(ys, xs, *more, **options)
-        if is_library_arithmetic():
-            return gradients
-        return self._see("tf.gradients", gradients, tf_private.flatten(xs))
-
-    def _apply_gradients(
-        self, original: Any, optimizer: Any, grads_and_vars: Any, *more: Any, **options: Any
-    ) -> Any:
-        pairs = list(grads_and_vars)
-
-        def apply(gradients: List[Any]) -> Any:
-            variables = [variable for _, variable in pairs]
-            return original(optimizer, list(zip(gradients, variables)), *more, **options)
-
-        return self._applying(apply, [pair[0] for pair in pairs], [pair[1] for pair in pairs])
-
-    def _apply(
-        self, original: Any, optimizer: Any, grads: Any, trainable_variables: Any = None
-    ) -> Any:
-        """Keras 3's own entry, which `apply_gradients` calls."""
-        variables = [None] * len(grads) if trainable_variables is None else trainable_variables
-        return self._applying(
-            lambda seen: original(optimizer, seen, trainable_variables), list(grads), variables
+    def gradients_asked(self, request: Request, compute: Action) -> Any:
+        return (
+            compute() if request.is_jacobian else self._see(request.api, compute(), request.sources)
         )
 
-    def _applying(self, apply: Callable[..., Any], gradients: List[Any], variables: Any) -> Any:
-        if self._is_applying or len(gradients) != len(variables):
-            return apply(gradients)
-        self._is_applying = True
-        try:
-            return apply(self._see("optimizer", gradients, list(variables)))
-        finally:
-            self._is_applying = False
+    def gradients_applied(
+        self, optimizer: Any, gradients: List[Any], variables: List[Any], apply: Callable[..., Any]
+    ) -> Any:
+        return apply(self._see("optimizer", gradients, variables))
 
-    def _see(self, api: str, gradients: List[Any], sources: List[Any]) -> List[Any]:
+    def _see(self, api: str, nested: Any, sources: List[Any]) -> Any:
         """Returns the gradients; in a graph, as copies that report their values when it runs."""
+        gradients = tf_private.flatten(nested)
         if len(sources) != len(gradients):
             sources = [None] * len(gradients)
         names = tuple(name_of(source, index) for index, source in enumerate(sources))
@@ -110,7 +68,7 @@ class Recorder:
         # Beside others that train, a frozen weight's None is as it should be.
         frozen = [i for i, source in enumerate(sources) if not getattr(source, "trainable", True)]
         self._frozen[call] = frozen if any(g is not None for g in gradients) else []
-        tensors = {index: _dense_part(gradient) for index, gradient in enumerate(gradients)}
+        tensors = {index: dense_part(gradient) for index, gradient in enumerate(gradients)}
         tensors = {index: tensor for index, tensor in tensors.items() if tensor is not None}
         statuses = ["none" if gradient is None else "symbolic" for gradient in gradients]
 
@@ -127,13 +85,12 @@ class Recorder:
         if tf.executing_eagerly():
             tensors = {i: t for i, t in tensors.items() if isinstance(t, tf_private.EagerTensor)}
             evaluate(*(np.asarray(tensor.numpy()) for tensor in tensors.values()))
-            return gradients
+            return nested
         self._note(call, statuses)
         if not tensors or tf_private.is_building_for_xla():
-            return gradients
+            return nested
         reported = tf_private.python_op(evaluate, [tf.stop_gradient(t) for t in tensors.values()])
-        with tf.control_dependencies([reported]):
-            return [_copy(g) if index in tensors else g for index, g in enumerate(gradients)]
+        return copied_after(reported, nested)
 
     def _note(self, call: Call, statuses: List[str]) -> None:
         earlier = self._statuses.get(call)
@@ -144,19 +101,3 @@ class Recorder:
 
 
 observe_script = Recorder
-
-
-def _dense_part(gradient: Any) -> Any:
-    values = gradient.values if isinstance(gradient, tf.IndexedSlices) else gradient
-    is_numeric = isinstance(values, tf.Tensor) and (
-        values.dtype.is_floating or values.dtype.is_complex
-    )
-    return values if is_numeric else None
-
-
-def _copy(gradient: Any) -> Any:
-    if isinstance(gradient, tf.IndexedSlices):
-        return tf.IndexedSlices(
-            tf.identity(gradient.values), gradient.indices, gradient.dense_shape
-        )
-    return tf.identity(gradient)

@@ -145,3 +145,145 @@ def test_the_record_of_a_long_job_is_bounded():
             if step % 60 == 0:
                 sizes.append(recorded_ops())
     assert sizes[1] < 1.5 * sizes[0], sizes
+
+
+def train(loss_of, variables, steps=7, every=1):
+    optimizer = tf.keras.optimizers.Adam(0.01)
+    for step in range(1, steps + 1):
+        with tf.GradientTape() as tape:
+            loss = loss_of()
+        gradients = tape.gradient(loss, variables)
+        if step % every == 0:
+            optimizer.apply_gradients(zip(gradients, variables))
+
+
+def error(predicted):
+    return tf.reduce_mean(tf.square(predicted - Y))
+
+
+def built(*stack):
+    return tf.keras.Sequential([tf.keras.Input((2,)), *stack])
+
+
+@is_healthy
+def test_lora_and_a_head_that_starts_at_zero():
+    base = built(layers.Dense(4))
+    base.trainable = False
+    a, b = tf.Variable(tf.random.normal([2, 2])), tf.Variable(tf.zeros([2, 4]))
+    head = tf.Variable(tf.zeros([4, 1]))
+    train(lambda: error((base(X) + X @ a @ b) @ head), [a, b, head])
+
+
+@is_healthy
+def test_accumulation_over_more_steps_than_are_traced():
+    model = built(layers.Dense(4), layers.Dense(1, kernel_initializer="zeros"))
+    train(lambda: error(model(X)), model.weights, steps=8, every=8)
+
+
+@is_healthy
+def test_biases_that_a_normalisation_or_a_softmax_removes():
+    model = built(layers.Dense(4), layers.BatchNormalization(), layers.Reshape((2, 2)))
+    key_bias, head = tf.Variable(tf.zeros([2])), tf.Variable(tf.ones([2, 1]))
+
+    def loss():
+        h = model(X, training=True)
+        attended = tf.nn.softmax(tf.matmul(h, h + key_bias, transpose_b=True)) @ h
+        return error(attended[:, 0] @ head)
+
+    train(loss, [*model.trainable_weights, key_bias, head])
+
+
+@is_healthy
+def test_rare_embedding_rows():
+    table = layers.Embedding(1000, 1)
+    table(tf.constant([0]))
+    train(lambda: error(table(tf.constant([3, 3, 7, 9]))), table.weights)
+
+
+@is_healthy
+def test_a_copy_of_the_network_gives_the_targets():
+    online, slow = built(layers.Dense(1)), built(layers.Dense(1))
+    slow.set_weights(online.get_weights())
+    train(lambda: error(online(X) - 0.9 * slow(X[::-1])), online.weights)
+
+
+@is_healthy
+def test_a_gan_whose_generator_trains_after_the_traced_steps():
+    generator, critic = built(layers.Dense(2)), built(layers.Dense(4, "tanh"), layers.Dense(1))
+    optimizer = tf.keras.optimizers.SGD(0.01)
+    for _ in range(8):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(critic(generator(X)) ** 2) - tf.reduce_mean(critic(X))
+        optimizer.apply_gradients(zip(tape.gradient(loss, critic.weights), critic.weights))
+    with tf.GradientTape() as tape:
+        loss = -tf.reduce_mean(critic(generator(X)))
+    tape.gradient(loss, generator.weights)
+
+
+@is_healthy
+def test_an_input_optimised_through_a_fixed_model():
+    model, image = built(layers.Dense(1)), tf.Variable(X)
+    train(lambda: error(model(image)), [image])
+
+
+@is_healthy
+def test_a_baseline_that_is_constant_on_purpose():
+    policy = built(layers.Dense(1))
+
+    def loss():
+        cost = error(policy(X))
+        baseline = float(cost) * 0.9
+        return cost - baseline + tf.stop_gradient(cost)
+
+    train(loss, policy.weights)
+
+
+@is_healthy
+def test_a_penalty_that_is_inactive_or_annealed():
+    model, slack = built(layers.Dense(1)), tf.Variable(1.0)
+    weight = tf.Variable(0.0)
+
+    def loss():
+        return error(model(X)) + weight * slack**2 + tf.nn.relu(slack - 5)
+
+    train(loss, [*model.weights, slack])
+    weight.assign(1.0)
+
+
+@is_healthy
+def test_a_warm_up_from_a_rate_of_zero():
+    model = built(layers.Dense(1))
+    model.compile(tf.keras.optimizers.SGD(0.1), "mse")
+    warm_up = tf.keras.callbacks.LearningRateScheduler(lambda epoch: 0.01 * epoch)
+    model.fit(X.repeat(2, 0), Y.repeat(2, 0), 1, epochs=2, callbacks=[warm_up], verbose=0)
+
+
+@is_healthy
+def test_the_first_overflows_of_loss_scaling():
+    precision = getattr(tf.keras.mixed_precision, "experimental", tf.keras.mixed_precision)
+    precision = getattr(tf.keras.mixed_precision, "Policy", None) or precision.Policy
+    half = layers.Dense(4, dtype=precision("mixed_float16"))
+    model = built(half, layers.Dense(1))
+    optimizers = tf.keras.mixed_precision
+    if hasattr(optimizers, "LossScaleOptimizer"):
+        model.compile(optimizers.LossScaleOptimizer(tf.keras.optimizers.SGD(1e-4)), "mse")
+    else:
+        scaling = optimizers.experimental.LossScaleOptimizer
+        model.compile(scaling(tf.keras.optimizers.SGD(1e-4), "dynamic"), "mse")
+    model.fit(X, Y * 1000, epochs=6, verbose=0)
+
+
+@is_healthy
+def test_a_python_flag_that_is_an_argument_or_never_changes():
+    w, settings = tf.Variable(1.0), {"updates": True}
+
+    @tf.function
+    def step(is_due):
+        with tf.GradientTape() as tape:
+            loss = w * w
+        gradient = tape.gradient(loss, w)
+        if is_due and settings["updates"]:
+            w.assign_sub(0.1 * gradient)
+
+    for index in range(4):
+        step(index % 2 == 1)

@@ -145,6 +145,7 @@ def trained(callbacks, run_eagerly):
 
 def assert_training_is_unchanged(run_eagerly):
     loggers = [GradientLogger(X, Y, log_dir=unit, unit=unit) for unit in ("step", "epoch")]
+    loggers.append(GradientLogger(log_dir="applied"))
     assert trained([], run_eagerly) == trained(loggers, run_eagerly)
     assert len(read_events("step")) == len(read_events("epoch")) == 2 * 6
 
@@ -164,3 +165,83 @@ def test_the_file_works_when_copied_alone():
     logger = runpy.run_path("c.py")["GradientLogger"](X, Y, log_dir="logs")
     linear_model().fit(X, Y, callbacks=[logger], verbose=0)
     assert len(read_events()) == 4
+
+
+def applied_by(model, x=X, **options):
+    """The events of one step, and each weight before it and after it."""
+    before = model.get_weights()
+    model.fit(x, Y, callbacks=[GradientLogger(log_dir="logs", **options)], verbose=0)
+    return read_events(), before, model.get_weights()
+
+
+def test_with_no_batch_it_logs_what_was_applied_and_the_ratio():
+    model = linear_model(layers.Dropout(0.5))
+    model.compile(tf.keras.optimizers.SGD(0.1), "mse")
+    model.fit(X, Y, verbose=0)
+    events, before, after = applied_by(model)
+    assert_logged(events, "out/kernel", (before[0] - after[0]) / 0.1)
+    (tag,) = [t for t in events if t.startswith("update_ratios/") and t.endswith("kernel")]
+    ratio = np.linalg.norm(after[0] - before[0]) / np.linalg.norm(before[0])
+    np.testing.assert_allclose(events[tag][0], ratio, rtol=1e-4)
+    model.fit(X, Y, verbose=0)
+
+
+def test_applied_gradients_are_clipped_and_may_be_sparse():
+    model = tf.keras.Sequential([tf.keras.Input((), dtype="int32"), layers.Embedding(5, 1)])
+    model.compile(tf.keras.optimizers.SGD(1.0, clipvalue=0.05), "mse")
+    events, before, after = applied_by(model, np.int32([0, 1, 1, 3, 3, 3, 0, 1]))
+    assert_logged(events, "embeddings", before[0] - after[0])
+
+
+class WithoutCall(tf.keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.inner, self.own_optimizer = linear_model(), tf.keras.optimizers.SGD(0.1)
+
+    def train_step(self, data):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.abs(self.inner(data[0]) - data[1] - 9))
+        weights = self.inner.trainable_weights
+        self.own_optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+        return {"loss": loss}
+
+
+def test_a_model_with_no_call_and_an_optimizer_of_its_own():
+    for folder, batch in (("plain", ()), ("batch", (X, Y))):
+        model = WithoutCall()
+        model.compile()
+        model.fit(X, Y, callbacks=[GradientLogger(*batch, log_dir=folder)], verbose=0)
+        assert_logged(read_events(folder), "out/kernel", -X.mean(0))
+
+
+def test_steps_are_counted_with_several_in_one_call():
+    if tf.__version__.startswith(("2.2.", "2.3.")):
+        return
+    model = linear_model()
+    model.compile("sgd", "mse", steps_per_execution=3)
+    logger = GradientLogger(log_dir="logs", unit="step")
+    model.fit(X, Y, batch_size=1, epochs=2, callbacks=[logger], verbose=0)
+    assert all(sorted(steps) == [3, 6, 8, 11, 14, 16] for steps in read_events().values())
+
+
+def test_loss_scaling_saves_small_gradients_and_is_taken_out_again():
+    if not hasattr(tf.keras.mixed_precision, "LossScaleOptimizer"):
+        return
+    policy = tf.keras.mixed_precision.Policy("mixed_float16")
+    for folder, batch in (("plain", ()), ("batch", (X, Y))):
+        model = linear_model(layers.Dense(1, name="half", dtype=policy), kernel_initializer="ones")
+        optimizer = tf.keras.mixed_precision.LossScaleOptimizer(tf.keras.optimizers.SGD(0.1))
+        model.compile(optimizer, lambda truth, predicted: 1e-8 * tf.reduce_mean(predicted))
+        model.fit(X, Y, callbacks=[GradientLogger(*batch, log_dir=folder)], verbose=0)
+        events = read_events(folder)
+        (tag,) = [t for t in events if t.startswith("gradient_norms/") and t.endswith("half/bias")]
+        np.testing.assert_allclose(events[tag][0], 1e-8, rtol=0.01)
+
+
+def test_it_refuses_at_the_start_without_tensorboard():
+    def missing(*arguments, **options):
+        raise ImportError("TensorBoard is not installed")
+
+    tf.summary.scalar = missing
+    with np.testing.assert_raises_regex(ImportError, "pip install tensorboard"):
+        GradientLogger(log_dir="logs")

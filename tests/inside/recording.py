@@ -6,7 +6,7 @@ from gradwatch.recording import Recorder
 
 
 def statuses(recorder):
-    return [(seen["api"], seen["status"]) for seen in recorder.summary()["gradients"]]
+    return [(seen.api, seen.status) for seen in recorder.report().gradients]
 
 
 def test_a_tape_is_recorded():
@@ -32,7 +32,6 @@ def test_a_graph_reports_its_values_when_it_runs():
 def test_an_optimizer_is_recorded():
     make = getattr(tf.train, "GradientDescentOptimizer", None) or tf.keras.optimizers.SGD
     optimizer, recorder = make(0.1), Recorder(None, lambda: None, lambda: None)
-    recorder.notice_new_libraries()
     w = tf.Variable(1.0)
     optimizer.apply_gradients(zip([tf.constant(5.0)], [w]))
     assert statuses(recorder) == [("optimizer", "ok")]

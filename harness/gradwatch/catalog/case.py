@@ -58,6 +58,7 @@ class Case:
     timeout: float = DEFAULT_TIMEOUT
     rtol: float | None = None
     atol: float | None = None
+    explains: tuple[str, ...] = ()
 
     @property
     def family(self) -> str:

@@ -21,6 +21,7 @@ class Blocked(msgspec.Struct, forbid_unknown_fields=True):
 
 class Metadata(msgspec.Struct, forbid_unknown_fields=True):
     kind: str | None = None
+    explains: tuple[str, ...] = ()
     upstream: tuple[str, ...] = ()
     symptoms: tuple[str, ...] = ()
     accepts: tuple[str, ...] = ()

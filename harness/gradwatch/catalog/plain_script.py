@@ -14,7 +14,7 @@ from gradwatch.files import DATA_LIMIT, read_python, read_text
 
 _NOTEBOOK_SYNTAX = re.compile(r"(\s*)([!%?]|[\w., ]+=\s*[!%]|[\w.]+\?+\s*$|(pip3?|conda) install )")
 # Cell magics whose body is still Python.
-_WRAPPING_MAGICS = ("%%time", "%%capture", "%%prun")
+_WRAPPING_MAGICS = ("%%why", "%%time", "%%capture", "%%prun")
 
 
 class Cell(NamedTuple):
@@ -29,6 +29,18 @@ class Script:
     path: Path
     cells: tuple[Cell, ...]
     dependencies: tuple[str, ...]
+    # To run as `python -m` would. `path` is then the folder to run it in.
+    module: str | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.module else self.path.parent
+
+
+def module_script(name: str) -> Script:
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise UsageError(f"'{name}' is no module's name. Write it like package.train.")
+    return Script(Path.cwd(), (), (), name)
 
 
 def read_script(given: Path, notify: Callable[[str], None]) -> Script:

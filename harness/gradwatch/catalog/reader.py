@@ -50,6 +50,7 @@ def read_case(path: Path, case_id: str) -> Case:
         has_expected="expected" in functions,
         dependencies=(*block.dependencies, *block.python_requirements),
         kind=metadata.kind,
+        explains=metadata.explains,
         upstream=metadata.upstream,
         symptoms=tuple(parse_symptom(text, toml) for text in metadata.symptoms),
         accepts=tuple(parse_symptom(text, toml) for text in metadata.accepts),

@@ -18,7 +18,7 @@ _COMMANDS = {
     "list": "List the cases.",
     "show": "Show what is recorded of a case or an API.",
     "search": "Find the cases for an error message.",
-    "why": "Find the line of a script that lost a gradient.",
+    "why": "Find the line that keeps a script from learning.",
     "try": "Run a script or notebook on many releases.",
     "diff": "Show what an upgrade fixes and breaks.",
     "bisect": "Find the exact versions between which a result changes.",
@@ -26,6 +26,7 @@ _COMMANDS = {
     "new": "Start a case.",
     "env": "List, build, lock, add and prune environments.",
     "track": "Record the newest nightly and any release that the matrix lacks.",
+    "bundle": "Write a wheel of watch, check and GradientLogger, for Python 3.6 and newer.",
     "completion": "Print the completion script for a shell.",
 }
 

@@ -4,17 +4,22 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 import msgspec
 
 from gradwatch.catalog.selection import case_files
-from gradwatch.errors import GradwatchError
+from gradwatch.errors import GradwatchError, UsageError
 from gradwatch.project import Project, find_project, shipped_project
 from gradwatch.report.text import printable
 
+if TYPE_CHECKING:
+    from gradwatch.catalog.plain_script import Script
+
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+SCRIPT_TIMEOUT = 300
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
 
@@ -116,17 +121,33 @@ def recording_options(command: Command) -> Command:
 timeout_option = click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
-    default=300,
     metavar="SECONDS",
-    help="Stop a script after this long, keeping what was seen.  [300]",
+    help=f"Stop a script after this long, keeping what was seen.  [{SCRIPT_TIMEOUT}]",
 )
 steps_option = click.option(
     "--steps", type=click.IntRange(min=1), help="Stop a script after this many training steps."
 )
-script_argument = click.argument(
-    "file", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+script_argument = click.argument("file", required=False, type=click.Path())
+module_option = click.option(
+    "-m", "module", metavar="MODULE", help="Run a module, as Python's -m does."
 )
 passed_arguments = click.argument("arguments", metavar="[-- ARGUMENTS]", nargs=-1)
 script_output_option = click.option(
     "-v", "--verbose", is_flag=True, help="Show the end of what the script printed."
 )
+
+
+def chosen_script(
+    file: str | None, module: str | None, arguments: tuple[str, ...]
+) -> tuple["Script", tuple[str, ...]]:
+    """With -m there is no file, and the first word is already the module's argument."""
+    from gradwatch.catalog.plain_script import module_script, read_script
+
+    if module is not None:
+        return module_script(module), arguments if file is None else (file, *arguments)
+    if file is None:
+        raise UsageError("Name a script or a notebook, or a module with -m.")
+    if not Path(file).is_file():
+        problem = "is a directory" if Path(file).is_dir() else "does not exist"
+        raise UsageError(f"'{file}' {problem}. Name a script or a notebook, or a module with -m.")
+    return read_script(Path(file), say), arguments

@@ -3,7 +3,6 @@
 import itertools
 import textwrap
 from collections.abc import Sequence
-from pathlib import Path
 
 import click
 
@@ -21,6 +20,7 @@ from gradwatch.runner.scripts import ScriptOptions
 @click.command("try")
 @common.script_argument
 @common.passed_arguments
+@common.module_option
 @common.tf_option("quick")
 @common.with_option
 @common.python_option
@@ -30,21 +30,23 @@ from gradwatch.runner.scripts import ScriptOptions
 @common.script_output_option
 @common.json_option
 def command(
-    file: Path,
+    file: str | None,
+    module: str | None,
     arguments: tuple[str, ...],
     tf: str | None,
     overrides: tuple[str, ...],
     python: str | None,
-    timeout: float,
+    timeout: float | None,
     steps: int | None,
     ephemeral: bool,
     verbose: bool,
     as_json: bool,
 ) -> ExitStatus:
     """Run an unmodified script or notebook on each release, with your rights: no sandbox."""
-    project, how = find_project(), ScriptOptions(arguments, timeout, steps)
+    project, (script, arguments) = find_project(), common.chosen_script(file, module, arguments)
+    how = ScriptOptions(arguments, timeout or common.SCRIPT_TIMEOUT, steps)
     options = Options(ephemeral=ephemeral, package=project.package)
-    tried = try_script(project, file, Where(tf, overrides, python), options, how, say)
+    tried = try_script(project, script, Where(tf, overrides, python), options, how, say)
     if as_json:
         names = [[run.environment.name for run in group] for group in tried.groups]
         echo_json({"runs": tried.runs, "groups": names, "errors": tried.errors})

@@ -68,7 +68,7 @@ def is_kept(export: Sequence[Call]) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def statement_at(code: CodeType, line: int) -> Optional[Statement]:
-    return next((s for s in _statements(code) if s.first <= line <= s.last), None)
+    return next((s for s in statements_of(code) if s.first <= line <= s.last), None)
 
 
 def _leaving(calls: Sequence[Call]) -> Tuple[bool, Set[str]]:
@@ -88,7 +88,7 @@ def _spread(
     code: CodeType, names: Set[str], start: int, from_start: bool, until: Optional[int]
 ) -> Set[str]:
     """The names that hold the value after the statements from line `start` up to `until`."""
-    statements = _statements(code)
+    statements = statements_of(code)
     ahead = [s for s in statements if s.last >= start]
     if until is not None:
         # An earlier line is reached in the next round of a loop.
@@ -105,8 +105,8 @@ def _spread(
 
 
 @functools.lru_cache(maxsize=1024)
-def _statements(code: CodeType) -> List[Statement]:
-    scope: ast.AST = _parsed(code.co_filename)
+def statements_of(code: CodeType) -> List[Statement]:
+    scope: ast.AST = parsed(code.co_filename)
     if code.co_name != "<module>":
         named = [n for n in ast.walk(scope) if isinstance(n, _SCOPES) and n.name == code.co_name]
         if not named:
@@ -116,7 +116,7 @@ def _statements(code: CodeType) -> List[Statement]:
 
 
 @functools.lru_cache(maxsize=64)
-def _parsed(path: str) -> ast.Module:
+def parsed(path: str) -> ast.Module:
     try:
         return ast.parse("".join(linecache.getlines(path)))
     except (SyntaxError, ValueError):
@@ -150,9 +150,9 @@ def _summarise(statement: ast.stmt) -> Statement:
     return Statement(
         first=statement.lineno,
         last=max([statement.lineno, *lines]),
-        reads=_names([node for node in nodes if is_update or node not in stored]),
-        rebinds=_names([node for node in stored if isinstance(node, ast.Name)]),
-        changes=_names(changed) | frozenset([_RETURNED] if is_return else []),
+        reads=names_in([node for node in nodes if is_update or node not in stored]),
+        rebinds=names_in([node for node in stored if isinstance(node, ast.Name)]),
+        changes=names_in(changed) | frozenset([_RETURNED] if is_return else []),
         calls=tuple(
             _call_out(c) for c in calls if getattr(c.func, "attr", "") not in _SHAPE_FUNCTIONS
         ),
@@ -166,7 +166,7 @@ def _call_out(call: ast.Call) -> CallOut:
     only_measured = [node.value for node in attributes if node.attr in ("shape", "dtype")]
     return CallOut(
         root=_root(call.func),
-        names=_names([node for node in nodes if node not in only_measured]),
+        names=names_in([node for node in nodes if node not in only_measured]),
         inner_roots=frozenset(_root(node.func) for node in nodes if isinstance(node, ast.Call)),
     )
 
@@ -177,6 +177,6 @@ def _root(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _names(nodes: Sequence[ast.AST]) -> FrozenSet[str]:
+def names_in(nodes: Sequence[ast.AST]) -> FrozenSet[str]:
     plain = [node.id for node in nodes if isinstance(node, ast.Name)]
     return frozenset(plain + ["." + n.attr for n in nodes if isinstance(n, ast.Attribute)])

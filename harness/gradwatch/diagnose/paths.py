@@ -104,7 +104,7 @@ class Detours:
     """The exports that come back into a loss, and what each was computed from."""
 
     def __init__(self, exports: Sequence[Export], tape: TapeRecord) -> None:
-        self._exports, self._tape = list(exports)[::-1], tape
+        self.exports, self._tape = list(exports)[::-1], tape
         self._ancestries: Dict[Value, Ancestry] = {}
 
     def carrying(self, source: Value, entries: Set[Op]) -> Optional[Export]:
@@ -112,13 +112,13 @@ class Detours:
         return self._search(source, entries, set())
 
     def of(self, source: Value) -> Iterator[Export]:
-        return (export for export in self._exports if source in self._ancestry(export))
+        return (export for export in self.exports if source in self._ancestry(export))
 
     def _search(self, source: Value, ops: Set[Op], seen: Set[int]) -> Optional[Export]:
         latest: Dict[object, Op] = {}
         for op in sorted((op for op in ops if op.takes_host_value), key=lambda op: op.time):
             latest[op.site.stack] = op
-        for index, export in enumerate(self._exports):
+        for index, export in enumerate(self.exports):
             later = (op for op in latest.values() if op.time > export.time)
             if index in seen or not any(flows(export.site.stack, op.site.stack) for op in later):
                 continue

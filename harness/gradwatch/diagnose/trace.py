@@ -1,5 +1,6 @@
 """The record of what ran: ops, and the values between them. It keeps no tensor alive."""
 
+import math
 from types import CodeType
 from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
@@ -23,8 +24,8 @@ class Site(NamedTuple):
 
     stack: Tuple[Call, ...] = ()
     api: str = ""
-    # The line that made the layer, for an op inside a model that runs none of the user's code.
-    layer: Optional[Place] = None
+    # For an op inside a library's layer or loss: the line that made or compiled it.
+    declared: Optional[Place] = None
     # The library functions between the user's line and the op.
     through: Tuple[str, ...] = ()
 
@@ -32,16 +33,20 @@ class Site(NamedTuple):
     def place(self) -> Optional[Place]:
         return self.stack[-1].place if self.stack else None
 
+    @property
+    def caller(self) -> Tuple[Place, ...]:
+        return tuple(call.place for call in self.stack)
+
 
 class Op:
-    __slots__ = ("forward", "from_gradient", "inputs", "lost", "name", "site", "time", "writes")
-
     def __init__(self, name: str, inputs: List["Value"], site: Site, time: int) -> None:
         self.name, self.inputs, self.site, self.time = name, inputs, site, time
         # Earlier assignments to the variables that it reads.
         self.writes = [write for value in inputs for write in value.writes]
         # The inputs to which its backward step gave None.
         self.lost: Set[int] = set()
+        # Whether its backward step is not finite even for an incoming gradient of zero.
+        self.is_singular = False
         # For an op of a backward pass, the op whose step it is part of.
         self.forward: Optional[Op] = None
         self.from_gradient: bool = any(v.op is not None and v.op.from_gradient for v in inputs)
@@ -49,6 +54,16 @@ class Op:
     @property
     def label(self) -> str:
         return self.site.api or self.name
+
+    @property
+    def place(self) -> Optional[Place]:
+        """The line that chose this op."""
+        return self.site.declared or self.site.place
+
+    @property
+    def written(self) -> "Op":
+        """The op that the user wrote: a second derivative's ops are part of a backward pass."""
+        return self if self.forward is None else self.forward.written
 
     @property
     def only_passes_on(self) -> bool:
@@ -62,14 +77,39 @@ class Op:
 class Value:
     """A tensor, or a variable's handle. `op` is None for one that came from Python."""
 
-    __slots__ = ("culprit", "dtype", "is_finite", "op", "serial", "writes", "zeroed_at")
-
-    def __init__(self, op: Optional[Op], dtype: Any, serial: int, is_finite: bool) -> None:
-        self.op, self.dtype, self.serial, self.is_finite = op, dtype, serial, is_finite
-        self.writes: Tuple[Op, ...] = ()
-        # For a gradient that is not finite, the forward op whose backward step made it so.
+    def __init__(
+        self, op: Optional[Op], dtype: Any, serial: int, shape: Tuple[int, ...], size: float
+    ) -> None:
+        self.op, self.dtype, self.serial, self.shape = op, dtype, serial, shape
+        # The largest magnitude in it, or NaN.
+        self.size = size
+        self.was_target = False
+        self.name: Optional[str] = None
+        # For a gradient, the forward op whose backward step made it not finite, or zero.
         self.culprit: Optional[Op] = None
-        self.zeroed_at = 0
+        self.zeroer: Optional[Op] = None
+        # For a variable. An optimizer's updates are not among the `writes`.
+        self.writes: Tuple[Op, ...] = ()
+        self.assignments = 0
+        self.update: Optional[Site] = None
+        # When the user's own `tf.zeros_like` was last called on it.
+        self.zero_filled_at = 0
+
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(self.size)
+
+    @property
+    def origin(self) -> Optional[Place]:
+        return None if self.op is None else self.op.place
+
+    @property
+    def held(self) -> "Value":
+        """The variable, for a value that was only read from one."""
+        value = self
+        while value.op is not None and value.op.inputs and value.op.only_passes_on:
+            value = value.op.inputs[0]
+        return value
 
     @property
     def is_variable(self) -> bool:
@@ -98,7 +138,18 @@ class TapeRecord:
         # By the identity of each op's attrs, which are held here so that it stays unique.
         self.ops: Dict[int, Tuple[Any, Op]] = {}
         self.branched_in_function = False
+        # When each tf.function that was called under it began and ended.
+        self.graph_spans: List[Tuple[int, int]] = []
+
+    @property
+    def recorded(self) -> List[Op]:
+        return sorted((op for _, op in self.ops.values()), key=lambda op: op.time)
 
     def was_open_at(self, time: int) -> bool:
         spans = zip(self.starts, [*self.stops, float("inf")])
         return any(start < time <= stop for start, stop in spans)
+
+    def was_in_a_graph(self, value: Value) -> bool:
+        """A tape sees a graph as one op, and so none of the tensors inside it."""
+        time = 0 if value.op is None or value.is_variable else value.op.time
+        return any(start < time <= stop for start, stop in self.graph_spans)

@@ -1,18 +1,17 @@
 """Follow the user's own frames: where each op came from, and what they hand to NumPy."""
 
-import os
 import sys
 from types import CodeType, FrameType
 from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 
 from gradwatch.diagnose.dataflow import statement_at
+from gradwatch.diagnose.parts import Parts
 from gradwatch.diagnose.trace import Call, Site
 from gradwatch.intercept import tf_private
 from gradwatch.intercept.patches import Patches
-from gradwatch.intercept.places import Place, frames, is_user_file, user_place
+from gradwatch.intercept.places import frames, is_user_file
 
 _OUTSIDE_TENSORFLOW = ("numpy", "scipy", "sklearn", "skimage", "pandas", "cv2", "math")
-_LAYER_FILES = ("base_layer.py", "operation.py")
 BRANCHING_FUNCTIONS = frozenset(("__bool__", "cond", "cond_for_tf_v2", "switch_case"))
 _TELLING_FUNCTIONS = {"predict", "predict_on_batch", "add_weight", *BRANCHING_FUNCTIONS}
 
@@ -20,12 +19,16 @@ _TELLING_FUNCTIONS = {"predict", "predict_on_batch", "add_weight", *BRANCHING_FU
 class UserCode:
     """`np.square(tensor)` reads the tensor's memory unseen, so such calls are found by line."""
 
-    def __init__(self, patches: Patches, on_export: Callable[[Any, Site], None]) -> None:
-        self._on_export = on_export
-        self._layers: Dict[int, Optional[Place]] = {}
+    def __init__(
+        self,
+        patches: Patches,
+        parts: Parts,
+        on_export: Callable[[Any, Site], None],
+        on_line: Callable[[FrameType], None],
+    ) -> None:
+        self._parts, self._on_export, self._on_each_line = parts, on_export, on_line
         self._public_names: Dict[CodeType, str] = {}
         self._feeding_numpy: Set[int] = set()
-        self.scales_losses = False
         # A debugger or a coverage tool keeps its place.
         if sys.gettrace() is None:
             running = [frame for frame in frames() if is_user_file(frame.f_code.co_filename)]
@@ -35,20 +38,27 @@ class UserCode:
             patches.on_undo(lambda: sys.settrace(None))
 
     def site(self) -> Site:
+        return self.site_and_api_frame()[0]
+
+    def site_and_api_frame(self) -> Tuple[Site, Optional[FrameType]]:
+        """The frame is that of the public function which the user's line called."""
         stack: List[Call] = []
-        api, layers, through = "", [], []
+        api, api_frame, declared, through = "", None, None, []
         for frame in frames():
             code = frame.f_code
             if is_user_file(code.co_filename):
                 stack.append(Call(id(frame), code, frame.f_lineno))
             elif not stack:
-                api = self._public_name(frame) or api
+                name = self._public_name(frame)
+                if name:
+                    api, api_frame = name, frame
                 if code.co_name == "call":
-                    layers.append(self._layers.get(id(frame.f_locals.get("self"))))
+                    declared = declared or self._parts.made_at(frame.f_locals.get("self"))
+                elif code.co_name == "train_step":
+                    declared = declared or self._parts.compiled_at(frame.f_locals.get("self"))
                 elif code.co_name in _TELLING_FUNCTIONS:
                     through.append(code.co_name)
-        layer = next(filter(None, layers), None) if len(layers) > 1 else None
-        return Site(tuple(reversed(stack)), api, layer, tuple(through))
+        return Site(tuple(reversed(stack)), api, declared, tuple(through)), api_frame
 
     def numpy_argument_site(self, site: Site) -> Optional[Site]:
         """Set while a line like `np.square(model(x))` is working out its argument."""
@@ -70,16 +80,13 @@ class UserCode:
         if code.co_name == tf_private.NUMPY_FUNCTION:
             for tensor in _tensors_in(frame.f_locals.get(tf_private.NUMPY_FUNCTION_INPUTS)):
                 self._on_export(tensor, self.site())
-        elif code.co_name == "__init__":
-            file = os.path.basename(code.co_filename)
-            if file in _LAYER_FILES:
-                self._layers[id(frame.f_locals.get("self"))] = user_place()
-            self.scales_losses |= file == "loss_scale_optimizer.py"
         return None
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
         self._feeding_numpy.discard(id(frame))
         statement = statement_at(frame.f_code, frame.f_lineno) if event == "line" else None
+        if statement is not None:
+            self._on_each_line(frame)
         for call in statement.calls if statement else ():
             if not _is_outside_tensorflow(_look_up(frame, call.root)):
                 continue

@@ -37,5 +37,8 @@ class _Finder:
         return exec_module
 
 
-def after_importing(names: Sequence[str], callback: Callable[[], None]) -> None:
-    sys.meta_path.insert(0, _Finder(names, callback))
+def after_importing(names: Sequence[str], callback: Callable[[], None]) -> Callable[[], None]:
+    """Returns the function that ends it."""
+    finder = _Finder(names, callback)
+    sys.meta_path.insert(0, finder)
+    return lambda: sys.meta_path.remove(finder)

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from types import FrameType
-from typing import Any, Iterator, NamedTuple, Optional
+from typing import Any, Iterable, Iterator, List, NamedTuple, Optional
 
 _OWN_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
@@ -18,6 +18,7 @@ _NOT_THE_USERS = re.compile(
 _PLUMBING = re.compile(r"[/\\](autograph|util)[/\\]|traceback_utils|gradients_impl")
 _GRADIENT_USERS = re.compile(r"[/\\](tensorflow(_core)?[/\\]python|tensorflow_probability)[/\\]")
 _TRAINING_CODE = re.compile(r"[/\\]python[/\\](keras|training)[/\\]")
+_claimed: List[str] = []
 
 
 class Place(NamedTuple):
@@ -28,11 +29,26 @@ class Place(NamedTuple):
     def source(self) -> str:
         return linecache.getline(self.file, self.line).strip()
 
+    @property
+    def shown_file(self) -> str:
+        """In Jupyter, the cell and not the temporary file that its code is compiled under."""
+        shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        number = getattr(getattr(shell, "compile", None), "_filename_map", {}).get(self.file)
+        return self.file if number is None else f"Cell In[{number}]"
+
 
 @functools.lru_cache(maxsize=None)
 def is_user_file(path: str) -> bool:
+    if path.startswith(tuple(_claimed)):
+        return True
     is_known = path.startswith((_OWN_PACKAGE, _STANDARD_LIBRARY))
     return not is_known and not _NOT_THE_USERS.search(path)
+
+
+def claim_for_user(paths: Iterable[Optional[str]]) -> None:
+    """A module that is run is the user's, even where it is installed."""
+    _claimed.extend(path + os.sep * os.path.isdir(path) for path in paths if path)
+    is_user_file.cache_clear()
 
 
 def frames() -> Iterator[FrameType]:
@@ -61,7 +77,7 @@ def is_library_arithmetic() -> bool:
     return False
 
 
-def name_of(source: Any, position: int) -> str:
+def name_of(source: Any, position: Optional[int] = None) -> str:
     """The name in the user's code if there is one, and else the one that Keras gave."""
     for frame in frames():
         if source is not None and is_user_file(frame.f_code.co_filename):
@@ -74,4 +90,6 @@ def name_of(source: Any, position: int) -> str:
                             return f"self.{attribute}"
     # An eager tensor raises AttributeError for `name`.
     given = str(getattr(source, "path", None) or getattr(source, "name", "")).partition(":")[0]
-    return given if given not in ("", "Variable") else f"source {position}"
+    if given not in ("", "Variable"):
+        return given
+    return "an unnamed variable" if position is None else f"source {position}"

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from gradwatch.intercept import tf_private
 from gradwatch.numeric.members import Absent, Ragged, Tree
 from gradwatch.numeric.tolerances import Array
 
@@ -40,3 +41,27 @@ def to_array(value: Any) -> Array:
 
 def _is_dense(value: Any) -> bool:
     return hasattr(value, "numpy") or hasattr(value, "graph")
+
+
+def dense_part(gradient: Any) -> Any:
+    """The tensor that holds a gradient's numbers, or None."""
+    values = gradient.values if isinstance(gradient, tf.IndexedSlices) else gradient
+    is_inexact = isinstance(values, tf.Tensor) and (
+        values.dtype.is_floating or values.dtype.is_complex
+    )
+    return values if is_inexact else None
+
+
+def copied_after(op: Any, gradients: Any) -> Any:
+    """In a graph: the same gradients, which are not ready until `op` has run."""
+
+    def copy(gradient: Any) -> Any:
+        if dense_part(gradient) is None:
+            return gradient
+        if not isinstance(gradient, tf.IndexedSlices):
+            return tf.identity(gradient)
+        values = tf.identity(gradient.values)
+        return tf.IndexedSlices(values, gradient.indices, gradient.dense_shape)
+
+    with tf.control_dependencies([op]):
+        return tf_private.pack_like(gradients, [copy(g) for g in tf_private.flatten(gradients)])

@@ -1,16 +1,15 @@
-"""Every use of TensorFlow's and Keras's private APIs. The tests run it on each release."""
+"""Every use of TensorFlow's private APIs. The tests run it on each release."""
 
 import importlib
 import inspect
-import sys
-from typing import Any, Callable, Iterator, List
+from typing import Any, Callable, List, Sequence, Tuple
 
 import tensorflow as tf
 
 from gradwatch.intercept.patches import Patches
 
 Around = Callable[..., Any]
-_KERAS = ("keras.", "tf_keras.")
+_XLA_SWITCHES = ("_jit_compile", "_experimental_compile")
 _FUNCTION_MODULES = ("eager.polymorphic_function.polymorphic_function", "eager.def_function")
 
 
@@ -44,6 +43,12 @@ def wrap_symbolic_gradients(patches: Patches, around: Around) -> None:
     patches.wrap(_module("ops.gradients_util", "ops.gradients_impl"), "_GradientsHelper", around)
 
 
+def symbolic_gradient_options(more: Sequence[Any]) -> Tuple[Any, bool, Any]:
+    """Of the arguments after `xs`: `grad_ys`, whether any is to be stopped, and the fill."""
+    seeds, _, _, _, _, stops, fill = [*more, *[None] * 7][:7]
+    return None if seeds is None else flatten(seeds), stops is not None, fill or "none"
+
+
 def is_building_for_xla() -> bool:
     graph = _ops.get_default_graph()
     while graph is not None:
@@ -58,16 +63,6 @@ def is_building_for_xla() -> bool:
 
 def python_op(function: Callable[..., bool], tensors: List[Any]) -> Any:
     return _module("ops.script_ops").py_func(function, tensors, tf.bool)
-
-
-def library_classes(module_word: str, class_word: str, method: str) -> Iterator[Any]:
-    """The loaded classes that define `method`. Each Keras keeps them somewhere else."""
-    for name, module in list(sys.modules.items()):
-        if module_word in name and name.startswith(("tensorflow.", "tensorflow_core.", *_KERAS)):
-            for value in list(getattr(module, "__dict__", {}).values()):
-                is_match = type(value) is not type(module) and inspect.isclass(value)
-                if is_match and class_word in value.__name__ and method in vars(value):
-                    yield value
 
 
 def can_trace() -> bool:
@@ -94,51 +89,64 @@ def report_eager_ops(patches: Patches, on_op: Callable[[str, Any, Any, Any], Non
     patches.wrap(bindings, "TFE_Py_FastPathExecute", decline)
 
 
+def report_variable_reads(patches: Patches, on_read: Callable[[Any], None]) -> None:
+    patches.notify(_module("ops.resource_variable_ops"), "variable_accessed", on_read)
+
+
+def report_value_exports(patches: Patches, on_export: Callable[[Any], None]) -> None:
+    """`.numpy()`, `float()` and `__array__` all end up here. The buffer protocol does not."""
+    patches.notify(_ops._EagerTensorBase, "_numpy", on_export)
+
+
+def report_tapes(
+    patches: Patches, on_open: Callable[[Any], None], on_close: Callable[[Any], None]
+) -> None:
+    patches.notify(tf.GradientTape, "_push_tape", on_open)
+    patches.notify(tf.GradientTape, "_pop_tape", on_close)
+
+
 def wrap_backward_steps(patches: Patches, around: Around) -> None:
-    """`around(step, name, attrs, incoming, unneeded)`; `attrs` is the object the op reported."""
+    """`around(name, attrs, incoming, unneeded, step)`"""
     register = _module("pywrap_tfe", "pywrap_tensorflow").TFE_Py_RegisterGradientFunction
     original = _module("eager.backprop")._gradient_function
 
     def gradient_function(name: str, attrs: Any, *more: Any) -> Any:
-        return around(lambda: original(name, attrs, *more), name, attrs, more[3], more[4] or ())
+        def step(*incoming: Any) -> Any:
+            return original(name, attrs, *more[:3], incoming, *more[4:])
+
+        return around(name, attrs, more[3], more[4] or (), step)
 
     register(gradient_function)
     patches.on_undo(lambda: register(original))
 
 
-def wrap_custom_gradients(patches: Patches, around: Around) -> None:
-    """`around(original, name, outputs, inputs, backward, ...)`"""
-    patches.wrap(_module("eager.record", "eager.tape"), "record_operation", around)
+def wrap_custom_gradients(patches: Patches, replace: Around) -> None:
+    """`replace(name, inputs, outputs, backward)` returns the backward function to record."""
+
+    def record(original: Any, name: str, outputs: Any, inputs: Any, *rest: Any, **more: Any) -> Any:
+        if rest and tf.executing_eagerly():
+            rest = (replace(name, inputs, outputs, rest[0]), *rest[1:])
+        return original(name, outputs, inputs, *rest, **more)
+
+    patches.wrap(_module("eager.record", "eager.tape"), "record_operation", record)
 
 
-def wrap_tape_recording(patches: Patches, on_start: Around, on_stop: Around) -> None:
-    patches.wrap(tf.GradientTape, "_push_tape", on_start)
-    patches.wrap(tf.GradientTape, "_pop_tape", on_stop)
+def wrap_function_calls(patches: Patches, around: Around) -> None:
+    patches.wrap(_module(*_FUNCTION_MODULES).Function, "__call__", around)
 
 
-def wrap_value_exports(patches: Patches, around: Around) -> None:
-    """`.numpy()`, `float()` and `__array__` all end up here. The buffer protocol does not."""
-    patches.wrap(_ops._EagerTensorBase, "_numpy", around)
-
-
-def run_functions_eagerly(patches: Patches, around_call: Around) -> None:
+def run_functions_eagerly(
+    patches: Patches, on_wish: Callable[[bool], None]
+) -> Tuple[Callable[[bool], None], bool]:
+    """Returns the switch, and how it stood. The script's own calls of it go to `on_wish`."""
     functions = _module("eager.def_function")
-    configure = getattr(tf.config, "run_functions_eagerly", None) or functions.run_functions_eagerly
+    switch = getattr(tf.config, "run_functions_eagerly", None) or functions.run_functions_eagerly
     ask = getattr(tf.config, "functions_run_eagerly", lambda: functions.RUN_FUNCTIONS_EAGERLY)
-    previous = ask()
-    configure(True)
-    patches.on_undo(lambda: configure(previous))
-
-    def call(original: Any, function: Any, *arguments: Any, **options: Any) -> Any:
-        if not _needs_a_graph(function.python_function) or not ask():
-            return around_call(original, function, *arguments, **options)
-        configure(False)
-        try:
-            return around_call(original, function, *arguments, **options)
-        finally:
-            configure(True)
-
-    patches.wrap(_module(*_FUNCTION_MODULES).Function, "__call__", call)
+    previous = bool(ask())
+    switch(True)
+    for name in ("run_functions_eagerly", "experimental_run_functions_eagerly"):
+        if hasattr(tf.config, name):
+            patches.wrap(tf.config, name, lambda _, run_eagerly: on_wish(run_eagerly))
 
     def unconverted(original: Any, function: Any, args: Any, kwargs: Any, *a: Any, **k: Any) -> Any:
         # Converted code has other line numbers. Graphs, as in Dataset.map, still need it.
@@ -147,12 +155,24 @@ def run_functions_eagerly(patches: Patches, around_call: Around) -> None:
         return original(function, args, kwargs, *a, **k)
 
     patches.wrap(_module("autograph.impl.api"), "converted_call", unconverted)
+    return switch, previous
 
 
-def _needs_a_graph(function: Any) -> bool:
-    """tf.gradients and tf.hessians raise when they run eagerly."""
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    return code is not None and not {"gradients", "hessians"}.isdisjoint(code.co_names)
+def uses_xla(function: Any) -> bool:
+    return any(vars(function).get(name) for name in _XLA_SWITCHES)
+
+
+def turn_xla_off(function: Any) -> None:
+    """Before the function's first call."""
+    for name in filter(vars(function).get, _XLA_SWITCHES):
+        setattr(function, name, False)
+
+
+def plain_counter() -> Any:
+    """A variable that no distribution strategy mirrors, and no layer or function claims."""
+    with tf.init_scope():
+        make = _module("ops.resource_variable_ops").ResourceVariable
+        return make(0, trainable=False, dtype=tf.int64)
 
 
 def peek(tensor: Any) -> Any:
@@ -186,6 +206,9 @@ def public_name(function: Any) -> str:
     while inspect.isfunction(function):
         if vars(function).get("_tf_api_names"):
             return "tf." + str(min(vars(function)["_tf_api_names"], key=len))
+        exported = flatten(vars(function).get("_api_export_path", ""))[0]
+        if exported.startswith("keras.ops."):
+            return str(exported)
         function = vars(function).get("__wrapped__")
     return ""
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from gradwatch.catalog.plain_script import read_script
+from gradwatch.catalog.plain_script import Script
 from gradwatch.envs.home import Say
 from gradwatch.envs.selection import Where, select_environments
 from gradwatch.errors import ExitStatus, HarnessError
@@ -37,14 +36,14 @@ class Tried:
 
 
 def try_script(
-    project: Project, path: Path, where: Where, options: Options, how: ScriptOptions, say: Say
+    project: Project, script: Script, where: Where, options: Options, how: ScriptOptions, say: Say
 ) -> Tried:
-    script, environments = read_script(path, say), select_environments(project, where, say)
+    environments = select_environments(project, where, say)
     tried = Tried([environment.name for environment in environments])
     # One at a time: a script may write files beside itself.
     for environment in environments:
         try:
-            tried.runs.append(run_script(script, environment, options, how, say))
+            tried.runs.append(run_script(script, environment, options, how, say)[0])
             say(f"{environment.name}: {tried.runs[-1].ending}")
         except HarnessError as error:
             say(f"error: {error}")

@@ -1,43 +1,59 @@
 """Run a plain script as `python SCRIPT` would, with an observer on its gradients."""
 
+import atexit
 import builtins
+import contextlib
+import gc
 import importlib
+import importlib.util
+import io
 import linecache
 import os
+import runpy
 import sys
+import threading
 import traceback
 import types
 from typing import Any, List
 
 from gradwatch.intercept.import_hook import after_importing
-from gradwatch.intercept.places import is_user_file
+from gradwatch.intercept.places import claim_for_user, is_user_file
 from gradwatch.probe import setup
 from gradwatch.probe.child import Outbox
 from gradwatch.protocol.messages import Fault, Raised, RunScript, ScriptReport
 from gradwatch.protocol.stable_text import describe_exception
 
-_OBSERVERS = {"record": "gradwatch.recording", "diagnose": "gradwatch.diagnose.watching"}
+_OBSERVERS = {
+    "record": "gradwatch.recording",
+    "diagnose": "gradwatch.diagnose.watching",
+    "until_nan": "gradwatch.diagnose.until_nan",
+}
+
+
+class _NoSuchModuleError(Exception):
+    pass
 
 
 def run(task: RunScript, outbox: Outbox) -> None:
     observers: List[Any] = []
 
     def publish(**ending: Any) -> None:
-        outbox.publish((observers[0].summary() if observers else ScriptReport())._replace(**ending))
+        outbox.publish((observers[0].report() if observers else ScriptReport())._replace(**ending))
 
-    def stop() -> None:
-        publish(ending="stopped", detail=f"stopped after {task.steps} steps")
+    def stop(detail: str = f"stopped after {task.steps} steps") -> None:
+        publish(ending="stopped", detail=detail)
         # An exception would not get out of a graph, or past the script's own handlers.
         os._exit(0)
 
     def attach() -> None:
         """Only now: a script may set TensorFlow's variables before it imports it."""
         try:
-            if not observers:
+            if not observers and "tensorflow" in sys.modules:
                 module = importlib.import_module(_OBSERVERS[task.listener])
-                setup.seed_generators()
+                # On TensorFlow 1 a seed makes the default graph, and then eager mode is refused.
+                if not any("enable_eager_execution" in source for _, source in task.cells):
+                    setup.seed_generators()
                 observers.append(module.observe_script(task.steps, publish, stop))
-            observers[0].notice_new_libraries()
         except Exception as error:
             outbox.publish(Fault(f"cannot observe this TensorFlow: {error!r}"))
             os._exit(0)
@@ -45,6 +61,8 @@ def run(task: RunScript, outbox: Outbox) -> None:
     after_importing(("tensorflow", "keras", "tf_keras"), attach)
     try:
         _execute(task)
+    except _NoSuchModuleError:
+        publish(ending="not_found", detail=f"There is no module {task.module}")
     except SystemExit as error:
         detail = f"called exit({error.code!r})" if error.code else None
         publish(ending="exited" if error.code else "finished", detail=detail)
@@ -53,22 +71,51 @@ def run(task: RunScript, outbox: Outbox) -> None:
         publish(ending="raised", error=_located(error))
     else:
         publish(ending="finished")
+    _end_as_python_would()
 
 
 def _execute(task: RunScript) -> None:
-    folder = os.path.dirname(task.path)
+    folder = task.path if task.module else os.path.dirname(task.path)
     os.chdir(folder)
     sys.path.insert(0, folder)
     sys.argv = [task.path, *task.arguments]
     # Keeps the starter's module, and so this code's globals, alive.
     sys.modules["__starter__"] = sys.modules["__main__"]
     main = sys.modules["__main__"] = types.ModuleType("__main__")
+    if task.module:
+        _execute_module(task.module)
+        return
     main.__file__ = task.path
     if task.path.endswith(".ipynb"):
         vars(builtins).setdefault("display", print)
     for name, source in task.cells:
         linecache.cache[name] = (len(source), None, source.splitlines(True), name)
         exec(compile(source, name, "exec", dont_inherit=True), vars(main))
+
+
+def _execute_module(name: str) -> None:
+    top = importlib.util.find_spec(name.partition(".")[0])
+    if top is not None:
+        claim_for_user([*(top.submodule_search_locations or ()), top.origin])
+    try:
+        is_found = top is not None and importlib.util.find_spec(name) is not None
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        is_found = False
+    if not is_found:
+        raise _NoSuchModuleError
+    runpy.run_module(name, run_name="__main__", alter_sys=True)
+
+
+def _end_as_python_would() -> None:
+    """This process leaves by `os._exit`, which waits for nothing and flushes nothing."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    for held in gc.get_objects():
+        if type(held) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(OSError, ValueError):
+                held.flush()
 
 
 def _located(error: BaseException) -> Raised:

@@ -21,17 +21,33 @@ class Finding(NamedTuple):
     case: Optional[str] = None
     workaround: Optional[str] = None
 
-    def __str__(self) -> str:
+    @property
+    def headline(self) -> str:
         place = f"{short_path(self.file)}:{self.line}: " if self.file else ""
         subject = f" for {few(self.variables)}" if self.variables else ""
-        lines = [f"{place}{self.symptom}{subject}: {self.explanation}"]
+        return f"{place}{self.symptom}{subject}: {self.explanation}"
+
+    def __str__(self) -> str:
+        lines = [self.headline]
         if self.source:
             lines.append(f"{self.line} | {self.source}")
         if self.note:
             lines.append(self.note)
         if self.case:
             lines.append(f"{self.workaround or 'See the case.'}  ({self.case})")
+        elif self.workaround:
+            lines.append(self.workaround)
         return "\n    ".join(lines)
+
+
+def what_was_seen(steps: int, weights: str) -> str:
+    """For a run with no finding."""
+    if not steps:
+        return (
+            "No gradient was seen, so nothing was checked. Does the code that ran train anything?"
+        )
+    counted = f"{steps} step" if steps == 1 else f"{steps} steps"
+    return f"No lost or non-finite gradient in {counted}{'; ' if weights else ''}{weights}."
 
 
 def zero_fill_remarks(names: List[str]) -> List[str]:

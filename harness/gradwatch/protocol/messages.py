@@ -86,6 +86,8 @@ class RunScript(NamedTuple):
     cells: List[Tuple[str, str]]
     arguments: List[str]
     steps: Optional[int]
+    # To run as `python -m` would. `path` is then the folder to run it in.
+    module: Optional[str] = None
 
 
 class SeenGradient(NamedTuple):
@@ -96,6 +98,18 @@ class SeenGradient(NamedTuple):
     name: str
     status: str
     is_frozen: bool
+
+
+class ApiUse(NamedTuple):
+    """A call on the way to a loss. `points` are those of the sweep that each argument is at."""
+
+    api: str
+    file: str
+    line: int
+    dtype: str
+    modes: List[str]
+    points: Dict[str, List[str]]
+    options: Dict[str, str]
 
 
 class ScriptReport(NamedTuple):
@@ -109,6 +123,12 @@ class ScriptReport(NamedTuple):
     ending: Optional[str] = None
     detail: Optional[str] = None
     error: Optional[Raised] = None
+    remarks: Tuple[str, ...] = ()
+    # What became of the weights, such as "14 weights all received gradients and moved".
+    weights: str = ""
+    uses: Tuple[ApiUse, ...] = ()
+    # The script did something that can go otherwise in a graph than eagerly.
+    may_differ_in_graphs: bool = False
 
 
 class Input(NamedTuple):

@@ -47,6 +47,8 @@ class ScriptRun(msgspec.Struct, frozen=True):
     steps: int = 0
     ran_functions_eagerly: bool = False
     output: str = ""
+    remarks: list[str] = []
+    weights: str = ""
 
     @property
     def bad_gradients(self) -> list[SeenGradient]:

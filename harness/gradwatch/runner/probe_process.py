@@ -45,6 +45,10 @@ def probe_variables(
     else:
         variables = {k: v for k, v in variables.items() if not (measuring and k.startswith("TF_"))}
         variables |= {"PYTHONNOUSERSITE": "1", "LC_ALL": "C.UTF-8", "MPLBACKEND": "Agg"}
+    # A pinned measurement must not depend on the shell that it is started from.
+    if os.environ.get("PYTHONPATH") and (isinstance(environment, Local) or not measuring):
+        entries = os.environ["PYTHONPATH"].split(os.pathsep)
+        variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, entries))
     if measuring:
         variables |= {**_FOR_MEASURING, "KERAS_HOME": str(scratch / "keras")}
     return variables | {

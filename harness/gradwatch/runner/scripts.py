@@ -1,6 +1,7 @@
 """Run a plain script in a fresh interpreter, and record or diagnose its gradients."""
 
 import contextlib
+import math
 import os
 from dataclasses import dataclass
 from typing import Literal, cast
@@ -9,6 +10,7 @@ from gradwatch.catalog.plain_script import Script
 from gradwatch.envs.environment import Environment, Locked
 from gradwatch.envs.home import Say
 from gradwatch.envs.locks import pins
+from gradwatch.errors import UsageError
 from gradwatch.packages import MODULES, are_met, by_library, library_of
 from gradwatch.protocol.messages import Batch, Limits, Reply, RunScript, ScriptReport
 from gradwatch.results.records import EnvironmentInfo
@@ -20,28 +22,38 @@ from gradwatch.runner.target import Target
 @dataclass(frozen=True)
 class ScriptOptions:
     arguments: tuple[str, ...]
-    timeout: float
+    timeout: float | None
     steps: int | None
-    observer: Literal["record", "diagnose"] = "record"
+    observer: Literal["record", "diagnose", "until_nan"] = "record"
     requires: tuple[str, ...] = ()
 
 
 def run_script(
     script: Script, environment: Environment, options: Options, how: ScriptOptions, say: Say
-) -> ScriptRun:
+) -> tuple[ScriptRun, ScriptReport]:
+    """The record of the run, and all that its observer reported."""
     extras = _to_install(script, environment)
     conditions = [text for text in (*script.dependencies, *how.requires) if text not in extras]
     with contextlib.closing(Target(environment, options, say, extras)) as target:
         # A lock tells what is unsupported without a build.
         info = target.known_info if isinstance(environment, Locked) else target.info
         if unmet := [t for t in conditions if not are_met([t], info.packages, info.python)]:
-            return ScriptRun(info, "unsupported", f"unsupported: needs {', '.join(unmet)}")
+            return ScriptRun(
+                info, "unsupported", f"unsupported: needs {', '.join(unmet)}"
+            ), ScriptReport()
         arguments = [_from_here(argument, script) for argument in how.arguments]
         cells = [(cell.name, cell.source) for cell in script.cells]
-        task = RunScript(how.observer, str(script.path), cells, arguments, how.steps)
+        task = RunScript(how.observer, str(script.path), cells, arguments, how.steps, script.module)
         with contextlib.closing(target.start_probe(measuring=False)) as probe:
-            (reply,) = probe.run(Batch([task], Limits(how.timeout, 0, OUTPUT_LIMIT_MIB)))
-        return _as_run(reply, target.info)
+            (reply,) = probe.run(
+                Batch([task], Limits(how.timeout or math.inf, 0, OUTPUT_LIMIT_MIB))
+            )
+        report: ScriptReport = reply.result or ScriptReport()
+        if report.ending == "not_found":
+            raise UsageError(
+                f"{report.detail}. Run this in its project's folder, or set PYTHONPATH."
+            )
+        return _as_run(report, reply, target.info), report
 
 
 def _to_install(script: Script, environment: Environment) -> tuple[str, ...]:
@@ -54,12 +66,11 @@ def _to_install(script: Script, environment: Environment) -> tuple[str, ...]:
 
 def _from_here(argument: str, script: Script) -> str:
     """The script runs in its own folder, where a path typed here would lead nowhere."""
-    is_lost = os.path.exists(argument) and not os.path.exists(script.path.parent / argument)
+    is_lost = os.path.exists(argument) and not os.path.exists(script.folder / argument)
     return os.path.abspath(argument) if is_lost else argument
 
 
-def _as_run(reply: Reply, info: EnvironmentInfo) -> ScriptRun:
-    report: ScriptReport = reply.result or ScriptReport()
+def _as_run(report: ScriptReport, reply: Reply, info: EnvironmentInfo) -> ScriptRun:
     if report.ending is None and reply.status == 0:
         report = report._replace(ending="finished")
     elif report.ending is None:
@@ -77,4 +88,6 @@ def _as_run(reply: Reply, info: EnvironmentInfo) -> ScriptRun:
         steps=report.steps,
         ran_functions_eagerly=report.ran_functions_eagerly,
         output=reply.output,
+        remarks=list(report.remarks),
+        weights=report.weights,
     )

@@ -127,7 +127,7 @@ class ScriptSubject:
         return digest(repr(self.script), repr(self.how), *stamps)
 
     def observe(self, environment: Locked, options: Options, say: Say) -> Sighting:
-        run = run_script(self.script, environment, options, self.how, say)
+        run, _ = run_script(self.script, environment, options, self.how, say)
         signature = None if run.ending == "unsupported" else repr(run.signature)
         return Sighting(signature, "; ".join(run.describe()), run.environment)
 

@@ -11,6 +11,7 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 from gradwatch.catalog.script import standalone_script
+from gradwatch.numeric.outcomes import SILENT
 from gradwatch.report import text
 from gradwatch.report.marks import MARKS, ROLE_LABELS, mark_of
 from gradwatch.report.site.model import SERIES, symptom_of
@@ -60,6 +61,7 @@ def environment() -> jinja2.Environment:
         advice=advice_for,
     )
     templates.globals.update(
+        silent_outcomes=SILENT,
         MARKS=MARKS,
         ROLE_LABELS=ROLE_LABELS,
         SERIES=SERIES,

@@ -25,7 +25,7 @@ function applyFilters() {
   const query = words.join(" ");
   const isLost = lostMessages.some((message) => query.includes(message));
   const column = releases.findIndex((heading) => heading.textContent === tf);
-  const wanted = symptom === "silent" ? ["wrong", "zero"] : [symptom];
+  const wanted = (form.elements.symptom.selectedOptions[0]?.dataset.outcomes ?? symptom).split(" ");
 
   let shown = 0;
   for (const entry of cases) {

@@ -1,0 +1,80 @@
+"""The lines at which the user made, compiled and froze Keras's layers and optimizers."""
+
+import re
+import warnings
+import weakref
+from typing import Any, Dict, Generic, Optional, Tuple, TypeVar
+
+from gradwatch.intercept.interceptor import Interceptor
+from gradwatch.intercept.listener import Listener
+from gradwatch.intercept.patches import Patches
+from gradwatch.intercept.places import Place, frames, is_user_file, user_place
+
+Fact = TypeVar("Fact")
+# What a library makes inside these, the user did not write.
+_BUILDERS = ("__init__", "build", "call", "_build_from_signature")
+_RESTORES_FREEZING = "_set_trainable_state"
+_NUMPY_TROUBLE = re.compile(r"(invalid value|divide by zero|overflow) encountered")
+
+
+class _ByIdentity(Generic[Fact]):
+    """Keeps no part alive, and never compares one."""
+
+    def __init__(self) -> None:
+        self._facts: Dict[int, Tuple[Fact, Any]] = {}
+
+    def set(self, part: Any, fact: Fact) -> None:
+        key, facts = id(part), self._facts
+        facts[key] = fact, weakref.ref(part, lambda _: facts.pop(key, None))
+
+    def get(self, part: Any) -> Optional[Fact]:
+        return self._facts[id(part)][0] if id(part) in self._facts else None
+
+
+class Parts(Listener):
+    def __init__(self, patches: Patches) -> None:
+        self._made: _ByIdentity[Place] = _ByIdentity()
+        self._compiled: _ByIdentity[Optional[Place]] = _ByIdentity()
+        self._wishes: _ByIdentity[Tuple[bool, Optional[Place]]] = _ByIdentity()
+        self.made_at, self.compiled_at = self._made.get, self._compiled.get
+        #: What the user last set a layer's `trainable` to, and where.
+        self.wish_for = self._wishes.get
+        self.last_optimizer: Optional[Place] = None
+        self.scales_losses = False
+        #: The first line at which NumPy warned of a NaN or an infinity.
+        self.numpy_warning: Optional[Place] = None
+        Interceptor(self, patches)
+        patches.wrap(warnings, "showwarning", self._on_warning)
+
+    def part_made(self, part: Any) -> None:
+        kinds = [kind.__name__ for kind in type(part).__mro__]
+        if any("LossScale" in kind for kind in kinds):
+            self.scales_losses = True
+            return
+        for frame in frames():
+            if frame.f_locals.get("self") is part:
+                continue
+            if is_user_file(frame.f_code.co_filename):
+                self._made.set(part, Place(frame.f_code.co_filename, frame.f_lineno))
+                if any("Optimizer" in kind for kind in kinds):
+                    self.last_optimizer = self.made_at(part)
+                return
+            if frame.f_code.co_name in _BUILDERS and "self" in frame.f_locals:
+                return
+
+    def model_compiled(self, model: Any) -> None:
+        self._compiled.set(model, user_place())
+
+    def trainable_set(self, layer: Any, is_trainable: bool) -> None:
+        for frame in frames():
+            if is_user_file(frame.f_code.co_filename):
+                self._wishes.set(layer, (bool(is_trainable), user_place()))
+                return
+            if frame.f_code.co_name in (_RESTORES_FREEZING, *_BUILDERS):
+                return
+
+    def _on_warning(self, original: Any, message: Any, *more: Any, **options: Any) -> None:
+        if self.numpy_warning is None and _NUMPY_TROUBLE.search(str(message)):
+            place = Place(more[1], more[2])
+            self.numpy_warning = place if is_user_file(place.file) else None
+        original(message, *more, **options)

@@ -1,0 +1,96 @@
+"""The events of a running script. A listener overrides those that it wants, and only those cost.
+
+An event that comes with a function surrounds the action: the listener calls that function, and
+returns its result.
+"""
+
+from typing import Any, Callable, Dict, List, NamedTuple, Sequence
+
+Action = Callable[[], Any]
+
+
+class Request(NamedTuple):
+    """One call that asks for gradients. `tape` is None for `tf.gradients` in a graph."""
+
+    api: str
+    tape: Any
+    targets: List[Any]
+    sources: List[Any]
+    # Whether a source with no way to the target gets zeros, and not None.
+    fills_zeros: bool
+
+    @property
+    def is_jacobian(self) -> bool:
+        return self.api.endswith("jacobian")
+
+
+class Listener:
+    """Training, as the script runs it: eagerly, or while it builds a graph."""
+
+    def gradients_asked(self, request: Request, compute: Action) -> Any:
+        return compute()
+
+    def gradients_applied(
+        self, optimizer: Any, gradients: List[Any], variables: List[Any], apply: Callable[..., Any]
+    ) -> Any:
+        return apply(gradients)
+
+    def model_fitted(self, model: Any, x: Any, y: Any, fit: Action) -> Any:
+        return fit()
+
+    def batch_trained(self, model: Any, batch: Any, step: Action) -> Any:
+        """Only for a listener that runs functions eagerly: it hides the step from AutoGraph."""
+        return step()
+
+    def function_called(
+        self, function: Any, arguments: Sequence[Any], options: Dict[str, Any], call: Action
+    ) -> Any:
+        return call()
+
+    def tape_opened(self, tape: Any) -> None:
+        pass
+
+    def tape_closed(self, tape: Any) -> None:
+        pass
+
+    def part_made(self, part: Any) -> None:
+        """A Keras layer, symbolic operation or optimizer, from inside its constructor."""
+
+    def model_compiled(self, model: Any) -> None:
+        pass
+
+    def trainable_set(self, layer: Any, is_trainable: bool) -> None:
+        pass
+
+
+class OpListener(Listener):
+    """Single ops too. To show them, every `tf.function` runs eagerly."""
+
+    def op_ran(self, name: str, inputs: Sequence[Any], attrs: Any, outputs: Sequence[Any]) -> None:
+        raise NotImplementedError
+
+    def backward_step(
+        self,
+        name: str,
+        attrs: Any,
+        incoming: Any,
+        unneeded: Sequence[int],
+        step: Callable[..., Any],
+    ) -> Any:
+        """`attrs` is the very object that `op_ran` got. Call `step(*incoming)`."""
+        raise NotImplementedError
+
+    def custom_gradient_given(
+        self, name: str, inputs: Sequence[Any], outputs: Sequence[Any], backward: Callable[..., Any]
+    ) -> Callable[..., Any]:
+        """Returns the backward function to use."""
+        raise NotImplementedError
+
+    def tensor_watched(self, tape: Any, tensor: Any) -> None:
+        raise NotImplementedError
+
+    def variable_read(self, variable: Any) -> None:
+        raise NotImplementedError
+
+    def value_exported(self, tensor: Any) -> None:
+        raise NotImplementedError

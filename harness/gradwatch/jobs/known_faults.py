@@ -1,0 +1,104 @@
+"""What is recorded, for a release, against the calls that a traced script made."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from gradwatch.catalog.apis.points import GENERIC, points_of
+from gradwatch.catalog.apis.table import Call, read_table
+from gradwatch.catalog.selection import select_cases
+from gradwatch.numeric.outcomes import UNIMPLEMENTED
+from gradwatch.project import Project, shipped_project
+from gradwatch.protocol.findings import short_path
+from gradwatch.protocol.messages import ApiUse
+from gradwatch.results import store
+from gradwatch.results.records import EnvironmentInfo
+from gradwatch.results.sweep.records import ApiResult, Check
+from gradwatch.results.sweep.store import baseline_for
+
+_ROUND = {0: "zero", 1: "one", 2: "two", 0.5: "half", -1: "minus_one"}
+_WHOLE_MATRIX = ("identity", "singular")
+
+
+def known_faults(project: Project, info: EnvironmentInfo, uses: Sequence[ApiUse]) -> list[str]:
+    if not uses:
+        return []
+    sweep = baseline_for(project, info)
+    faulty = {
+        name: (api, result)
+        for api, result in (sweep.apis.items() if sweep else ())
+        if result.is_faulty
+        for name in (api, *result.aliases)
+    }
+    remarks = []
+    for use in uses:
+        api, result = faulty.get(use.api, (use.api, ApiResult()))
+        found = next(_from_sweep(project, api, result, use), None) or _from_cases(api, use, info)
+        if found:
+            remarks.append(f"{short_path(use.file)}:{use.line}: {found}")
+    return remarks
+
+
+def _from_sweep(project: Project, api: str, result: ApiResult, use: ApiUse) -> Iterator[str]:
+    candidates = [
+        (text, check, failure.outcome)
+        for text, call in result.calls.items()
+        for check, failure in call.failed()
+        if failure.outcome != UNIMPLEMENTED and check.dtype == use.dtype and check.mode in use.modes
+    ]
+    if not candidates:
+        return
+    table = read_table(shipped_project().sweep) | read_table(project.sweep)
+    calls = {call.text: call for call in table.get(api, ())}
+    for text, check, outcome in candidates:
+        if text in calls and _has_options_of(text, use) and _is_at(calls[text], check, use):
+            order = "second derivative" if check.mode == "second" else "gradient"
+            where = "an ordinary point" if check.point == GENERIC else f"the point `{check.point}`"
+            yield (
+                f"on this release the sweep found the {order} of {api} by `{check.argument}` to be "
+                f"{outcome} in {check.dtype} at {where}, which this call meets. "
+                f"See `gradwatch show {api}`."
+            )
+
+
+def _has_options_of(text: str, use: ApiUse) -> bool:
+    """An entry that does more than pass its arguments and plain options is not compared."""
+    expression = text.partition("->")[2].strip()
+    if not expression:
+        return True
+    if not re.fullmatch(r"f\([a-z_]\w*(, [a-z_]\w*(=[\w.'\"-]+)?)*\)", expression):
+        return False
+    options = re.findall(r"(\w+)=([^,)]+)", expression.replace('"', "'"))
+    return all(name == value or use.options.get(name) == value for name, value in options)
+
+
+def _is_at(call: Call, check: Check, use: ApiUse) -> bool:
+    if check.point == GENERIC:
+        return True
+    domains = call.signature.domains
+    values = points_of(domains, call.points).get(check.point, [])
+    needs = {}
+    for name, value in zip(domains, values, strict=False):
+        if check.point in (*_WHOLE_MATRIX, "equal", "negative"):
+            needs[check.argument] = check.point
+        elif (value == value.flat[0]).all() and value.flat[0] in _ROUND:
+            # Only an elementwise function fails wherever one entry is at the point.
+            is_elementwise = value.ndim < 2 and not re.search(r"norm|reduce|cum", call.api)
+            label = _ROUND[value.flat[0]]
+            needs[name] = label if is_elementwise else f"all_{label}"
+    return bool(needs) and all(need in use.points.get(name, ()) for name, need in needs.items())
+
+
+def _from_cases(api: str, use: ApiUse, info: EnvironmentInfo) -> str | None:
+    """A case names its condition in `explains`: "uses tf.math.xlogy x=zero"."""
+    keys = {f"uses {api} {name}={point}" for name, met in use.points.items() for point in met}
+    shipped = shipped_project()
+    for path in sorted(shipped.cases.glob("*/*.py")) if keys else ():
+        if f'"uses {api} ' not in path.read_text(encoding="utf-8"):
+            continue
+        (case,) = select_cases(shipped.cases, [f"{path.parent.name}/{path.stem}"])
+        series = ".".join(info.packages.get("tensorflow", "").split(".")[:2])
+        recorded = store.read_baseline(shipped.results, series)
+        result = recorded.cases.get(case.id) if recorded else None
+        if result and result.verdict == "affected" and keys & {*case.explains}:
+            return f"this call meets a case that affects {series}: {case.title} ({case.id})"
+    return None
