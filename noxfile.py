@@ -39,8 +39,20 @@ def add_matrix_session(name: str) -> None:
     nox.session(name=f"tf-{name}", tags=tags, default=name in QUICK)(cases)
 
 
+def add_sweep_session(name: str) -> None:
+    def sweep(session: nox.Session) -> None:
+        forget_earlier_results()
+        options = ["--tf", name, "--output", str(RESULTS / "sweep")]
+        run(session, "gradwatch", "sweep", *options, *session.posargs)
+
+    sweep.__doc__ = f"Check every API on TensorFlow {name}."
+    nox.session(name=f"sweep-{name}", tags=["sweep"], default=False)(sweep)
+
+
 for environment in NAMES:
     add_matrix_session(environment)
+    if not environment.startswith("1."):
+        add_sweep_session(environment)
 
 
 @nox.session(tags=["matrix", "quick"])
@@ -55,6 +67,13 @@ def summary(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Test gradwatch itself, against real TensorFlow."""
     run(session, "pytest", "-n", "auto", "--dist", "loadgroup", *session.posargs)
+
+
+@nox.session(default=False)
+def unit(session: nox.Session) -> None:
+    """Run the tests that need no TensorFlow and no network, and report their coverage."""
+    coverage = ["--cov=gradwatch", "--cov-report=term:skip-covered"]
+    run(session, "pytest", "tests/unit", "-q", *coverage, *session.posargs)
 
 
 @nox.session(default=False)
@@ -97,5 +116,11 @@ def bench_scale(session: nox.Session) -> None:
 
 @nox.session(name="bench-why", default=False)
 def bench_why(session: nox.Session) -> None:
-    """Score `gradwatch why` on the catalogue."""
+    """Score `gradwatch why` on training scripts and on the catalogue, and time it."""
     run(session, "python", "benchmarks/why.py", *session.posargs)
+
+
+@nox.session(name="bench-sweep", default=False)
+def bench_sweep(session: nox.Session) -> None:
+    """Time the sweep against tf.test.compute_gradient, the catalogue and its own rerun."""
+    run(session, "python", "benchmarks/sweep.py", *session.posargs)

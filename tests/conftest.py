@@ -1,11 +1,15 @@
+import os
+
 import pytest
 
 from gradwatch.envs.matrix import load_matrix
 from gradwatch.envs.selection import matrix_entries
 from gradwatch.project import SHIPPED_MATRIX
-from support import HOSTILE_TEXT, Team
+from support import HOSTILE_TEXT, ROOT, Team
 
-collect_ignore = ["inside", "samples"]
+collect_ignore = ["inside", "samples", "released"]
+# Never the user's. It lasts between runs, since building its environments takes minutes.
+os.environ["GRADWATCH_HOME"] = os.environ.get("GRADWATCH_TEST_HOME", str(ROOT / "build" / "home"))
 
 
 def pytest_addoption(parser):

@@ -52,6 +52,30 @@ def repro():
         time.sleep(0.02)
     return True
 """
+CONCAT = """\
+import tensorflow as tf
+
+w1, w2 = tf.Variable([1.0]), tf.Variable([2.0])
+joined = tf.concat([w1, w2], 0)
+optimizer = tf.keras.optimizers.SGD()
+with tf.GradientTape() as tape:
+    loss = tf.reduce_sum(joined**2)
+optimizer.apply_gradients(zip(tape.gradient(loss, [w1, w2]), [w1, w2]))
+"""
+ENDLESS = """\
+import numpy as np
+import tensorflow as tf
+
+model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(2,))])
+model.compile("sgd", "mse")
+model.fit(np.ones((4, 2), "float32"), np.ones((4, 1), "float32"), epochs=10**9, verbose=0)
+"""
+
+
+def notebook(*sources):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    cells = [cell | {"source": source} for source in sources]
+    return json.dumps({"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": cells})
 
 
 def gradwatch(*arguments, cwd=ROOT, status=0, stdin=None, env=None):

@@ -52,4 +52,7 @@ def test_beside_tensorflow(worker, path, name, tmp_path):
     if result.verdict == "unsupported":
         pytest.skip(f"needs {needs[0]}")
     if result.verdict != "unaffected":
-        pytest.fail(log.read_text() if log.exists() else result.describe(), pytrace=False)
+        failure = log.read_text() if log.exists() else result.describe()
+        if skipped := re.search(r"SkipTest: (.*)", failure):
+            pytest.skip(skipped[1])
+        pytest.fail(failure, pytrace=False)

@@ -1,13 +1,25 @@
 """Every outcome and verdict, produced by real TensorFlow."""
 
 import json
+import re
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
 from gradwatch.numeric.outcomes import OUTCOMES
 from gradwatch.results.records import VERDICTS
-from support import FAST, LATEST, OLDEST, SAMPLES, SQUARE, UNWATCHED, gradwatch_json
+from support import (
+    FAST,
+    LATEST,
+    OLDEST,
+    SAMPLES,
+    SQUARE,
+    UNWATCHED,
+    gradwatch,
+    gradwatch_json,
+    python_of,
+)
 
 RAISES = """
 import tensorflow as tf
@@ -133,3 +145,30 @@ def test_editing_one_case_reruns_only_that_case(team):
     assert cached() == ["one"]
     assert cached("--no-cache") == cached(env={"GRADWATCH_MEMORY_MIB": 4001}) == []
     assert "(2 cached)" in team("run", "--tf", FAST).stdout
+
+
+def test_a_printed_script_runs_by_itself_on_tensorflow_1(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(gradwatch("show", "tape/concat_outside_tape", "--script", "--tf=1.10").stdout)
+    python = python_of(OLDEST)
+    assert subprocess.check_output([python, script], text=True) == "{'a': None, 'b': None}\n"
+
+
+def test_a_new_case_runs_at_once(team):
+    team("new", "tape/mine")
+    assert team.run()["tape/mine"]["variants"]["fix"]["outcome"] == "ok"
+    assert "exists already" in team("new", "tape/mine", status=2).stderr
+
+
+@pytest.mark.parametrize("tf", [FAST, LATEST])
+def test_values_in_any_container_are_judged(tf):
+    """Each sample's docstring starts with the outcome that it must get."""
+    samples = SAMPLES / "oracle"
+    (document,) = gradwatch_json("run", samples, "--tf", tf, "--no-cache", status=3)
+    results = {name.rpartition("/")[2]: result for name, result in document["cases"].items()}
+    assert "return" in results.pop("expected_returns_nothing")["reason"]
+    assert len(results) == 7
+    for name, result in results.items():
+        wanted = re.match(r'"""Wanted: (\w+)', (samples / f"{name}.py").read_text())[1]
+        assert result["variants"]["repro"]["outcome"] == wanted, name
+    assert list(results["one_member_zero"]["variants"]["repro"]["entries"]) == ["gradient"]

@@ -1,8 +1,11 @@
 """A team's own cases, matrix, baseline and package, in a folder of its own."""
 
-from gradwatch.runner.options import default_jobs
+import json
+import shutil
+
 from support import FAST, LATEST, ROOT, gradwatch, python_of
 
+RELEASED = ROOT / "tests" / "released" / "format_1"
 OUR_PROJECT = """
 [build-system]
 requires = ["flit_core>=3.4"]
@@ -71,10 +74,14 @@ def test_outside_a_project_nothing_is_written(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_parallelism_keeps_within_a_containers_cores_and_memory(tmp_path):
-    (tmp_path / "cpu.max").write_text("100000 100000\n")
-    assert default_jobs(tmp_path) == 1
-    (tmp_path / "cpu.max").write_text("max 100000\n")
-    assert default_jobs(tmp_path) == default_jobs(tmp_path / "no limits")
-    (tmp_path / "memory.max").write_text(f"{2 * 2**30}\n")
-    assert default_jobs(tmp_path) == 1
+def test_a_project_of_format_1_opens_whole_and_runs(team):
+    """Its files were written by the first release, and must never be written again."""
+    shutil.copytree(RELEASED, team.root, dirs_exist_ok=True)
+    for document in team.json("run", "--tf", "all", "--no-cache"):
+        stored = RELEASED / "reports" / "results" / f"{document['environment']['name']}.json"
+        assert document["cases"] == json.loads(stored.read_text())["cases"]
+    assert "fix_with_zeros" in team("show", "losses/listed").stdout
+    team("diff", "2.2", "2.15")
+    team("report", "--check")
+    team("report", "--html", "site")
+    assert json.loads((team.root / "site" / "data.json").read_text())["format"] == 1

@@ -9,14 +9,14 @@ import pytest
 from support import OLDEST, ROOT, python_of
 
 PACKAGE = ROOT / "harness" / "gradwatch"
+MODULES = ("callback", "checking", "magic", "pytest_why", "recording")
+FOLDERS = ("diagnose", "intercept", "numeric", "probe", "protocol", "sweep")
 BESIDE_TENSORFLOW = [
-    PACKAGE / "__init__.py",
-    PACKAGE / "callback.py",
-    *sorted(PACKAGE.glob("probe/*.py")),
-    *sorted(PACKAGE.glob("diagnose/*.py")),
+    *(PACKAGE / f"{name}.py" for name in ("__init__", *MODULES)),
+    *(path for name in FOLDERS for path in sorted(PACKAGE.glob(f"{name}/*.py"))),
 ]
 OLD_CODE = [*BESIDE_TENSORFLOW, *ROOT.glob("cases/*/*.py")]
-ALLOWED = ("numpy", "tensorflow", "gradwatch.probe", "gradwatch.diagnose", "gradwatch.callback")
+ALLOWED = ("numpy", "tensorflow", "_pytest", *(f"gradwatch.{name}" for name in MODULES + FOLDERS))
 
 
 def vermin(*paths):
@@ -40,7 +40,9 @@ print(sys.version)"""
     assert subprocess.check_output([python, "-c", code, *OLD_CODE], text=True).startswith("3.6.")
 
 
-@pytest.mark.parametrize("path", BESIDE_TENSORFLOW, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", BESIDE_TENSORFLOW, ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
 def test_no_host_module_is_imported(path):
     nodes = list(ast.walk(ast.parse(path.read_text())))
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from gradwatch.envs.home import owned_folders
+from gradwatch.envs.locks import pins
 from gradwatch.envs.matrix import load_matrix
 from gradwatch.project import SHIPPED_MATRIX
 from gradwatch.report.tracking import SUMMARY_LIMIT, within_limit
@@ -101,3 +102,24 @@ def test_tracking_records_a_release_that_the_matrix_lacks(team):
 def test_a_long_summary_is_cut_to_fit_a_pull_request():
     cut = within_limit("- é line\n" * 20000)
     assert len(cut.encode()) <= SUMMARY_LIMIT and "- é line\n\nCut short" in cut
+
+
+def test_the_newest_nightly_runs_and_has_a_baseline_of_its_own(team):
+    team.case("square")
+    (document,) = team.json("run", "--tf", "nightly", "--accept", "--ephemeral")
+    assert ".dev" in document["environment"]["packages"]["tensorflow"]
+    assert document["cases"]["square"]["verdict"] == "unaffected"
+    assert [path.name for path in team.results.iterdir()] == ["nightly.json"]
+
+
+def test_env_lock_resolves_what_is_stale_and_leaves_the_rest(team):
+    team.configure('matrix = "matrix.toml"')
+    team("env", "add", "1.13")
+    team("env", "add", "2.2")
+    stale, current = team.root / "locks" / "1.13.txt", team.root / "locks" / "2.2.txt"
+    shipped, written = stale.read_text(), current.stat().st_mtime_ns
+    stale.write_text("# for another entry\n")
+    assert "gradwatch env lock --tf 1.13" in team("env", "build", "1.13", status=2).stderr
+    team("env", "lock")
+    assert pins(stale.read_text()) == pins(shipped) and "://" not in stale.read_text()
+    assert current.stat().st_mtime_ns == written

@@ -74,3 +74,54 @@ def test_values_are_restored_when_the_loss_raises():
 
     np.testing.assert_raises(KeyError, gradwatch.check, loss, w)
     assert w.numpy().tolist() == [1.0, 2.0]
+
+
+def test_faults_that_a_sum_of_the_outputs_hides():
+    @tf.custom_gradient
+    def permuted(x):
+        return 2 * x, lambda upstream: 2 * upstream[::-1]
+
+    @tf.custom_gradient
+    def zeroed(x):
+        return tf.nn.softmax(x), lambda upstream: 0 * upstream
+
+    x = tf.Variable([0.3, 1.1, -0.7], dtype=tf.float64)
+    assert gradwatch.check(lambda: permuted(x), [x]).statuses == {"x": "wrong"}
+    assert gradwatch.check(lambda: zeroed(x), [x]).statuses == {"x": "wrong"}
+    assert gradwatch.check(lambda: (2 * x, tf.nn.softmax(x)), [x])
+
+
+def test_moving_statistics_stay_as_they_were():
+    norm = tf.keras.layers.BatchNormalization()
+    rows = tf.constant(np.random.RandomState(0).rand(8, 2) + 5, tf.float32)
+    norm(rows)
+    before = norm.get_weights()
+    assert gradwatch.check(lambda: norm(rows, training=True) ** 3, norm.trainable_weights)
+    np.testing.assert_array_equal(before, norm.get_weights())
+
+
+def test_zero_beside_zero_and_kinks_are_no_pass():
+    dead = tf.Variable([-1.0, -2.0], dtype=tf.float64)
+    assert gradwatch.check(lambda: tf.nn.relu(dead), dead).statuses == {"dead": "inconclusive"}
+    kinked = tf.Variable([0.0, 0.0, 0.0, 1.0], dtype=tf.float64)
+    assert not gradwatch.check(lambda: tf.abs(kinked), kinked)
+
+
+def test_tensors_and_complex_values():
+    @tf.custom_gradient
+    def unconjugated(z):
+        return z * z, lambda upstream: upstream * 2 * z
+
+    z = tf.constant([0.5 + 1j, -1 + 0.25j], tf.complex128)
+    assert gradwatch.check(tf.square, z)
+    assert list(gradwatch.check(unconjugated, z).statuses.values()) == ["wrong"]
+
+
+def test_the_second_order():
+    @tf.custom_gradient
+    def cube(x):
+        return x**3, lambda upstream: upstream * 3 * x * tf.stop_gradient(x)
+
+    x = tf.constant([0.5, -1.5], tf.float64)
+    assert gradwatch.check(cube, x) and gradwatch.check(lambda x: x**3, x, order=2)
+    assert "wrong: in the second derivative" in repr(gradwatch.check(cube, x, order=2))

@@ -3,6 +3,8 @@
 A test trains with the fault, and with the advice followed. It returns the loss of each step.
 """
 
+import unittest
+
 import numpy as np
 import tensorflow as tf
 
@@ -20,7 +22,7 @@ def repairs(key, applies=True):
     def decorate(train):
         def test():
             if not applies:
-                return
+                raise unittest.SkipTest("this Keras does not have the fault")
             with gradwatch.watch(quiet=True) as watching:
                 try:
                     train(False)
@@ -301,11 +303,14 @@ def test_a_python_counter_in_a_train_step(advised):
                 self.seen += 1
             if self.seen % 2 == 0:  # here
                 self.optimizer.apply_gradients(zip(gradients, self.weights))
-            return {"loss": loss}
+            losses.append(float(loss))
+            return {}
 
-    model = Accumulating([layers.Dense(1)])
+    model, losses = Accumulating([layers.Dense(1)]), []
     vars(model)["seen"] = tf.Variable(0) if advised else 0
-    return fit(model)
+    model.compile(SGD(0.02))
+    model.fit(X, Y, epochs=4, verbose=0)
+    return losses
 
 
 @repairs("before_tape")
@@ -394,6 +399,20 @@ def test_an_inner_gradient_outside_the_outer_tape(advised):
 @repairs("after_tape inner_gradient")
 def test_an_inner_jacobian_outside_the_outer_tape(advised):
     return second_derivative(lambda tape, y, x: tape.batch_jacobian(y, x), advised)  # here
+
+
+@repairs("before_tape inner_gradient")
+def test_a_gradient_penalty_taken_before_the_tape(advised):
+    w, x = column(2.0), tf.constant(X)
+
+    def slope():
+        with tf.GradientTape() as inner:
+            inner.watch(x)
+            score = x @ w
+        return inner.gradient(score, x)  # here
+
+    early = slope()
+    return descend(lambda: tf.reduce_mean(tf.square(slope() if advised else early)), [w])
 
 
 @repairs("derived_source")

@@ -13,6 +13,7 @@ from gradwatch.protocol.findings import CANNOT_TELL
 BAD_LOSS = "NaN or infinite loss"
 _SELECTIONS = ("Select", "SelectV2")
 _SELECTION_REACH = 4
+_READS_DATA = ("Iterator", "OptionalGetValue")
 # Where these give no number, an argument is outside their domain. Other ops have overflowed.
 _WITH_A_DOMAIN = {
     **dict.fromkeys(("Log", "Log1p", "Xlogy"), "logarithm"),
@@ -80,7 +81,7 @@ class NonFinite:
         if held.is_variable:
             # After a bad update every later step is bad too, and says nothing new.
             return None if self._has_found else self._bad_weight(held)
-        if first.op is None or first.op.name.startswith("Iterator"):
+        if first.op is None or first.op.name.startswith(_READS_DATA):
             return self._bad_input(asked, op, first)
         op = first.op
         read = [v for v in Ancestry(op.inputs, asked.tape) if v.op and v.held.is_variable]

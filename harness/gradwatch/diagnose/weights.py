@@ -159,6 +159,8 @@ def _owners() -> List[Any]:
             owner = frame.f_locals.get("self")
             is_new = not any(owner is known for known in owners)
             if is_new and hasattr(type(owner), "trainable_variables"):
+                if owners and keras_private.is_graph_of(owner, owners[-1]):
+                    owners.pop()
                 owners.append(owner)
     return owners
 

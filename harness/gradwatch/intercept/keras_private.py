@@ -48,6 +48,11 @@ def trainable_by_design(layer: Any) -> List[Any]:
     return list(held.get("_trainable_variables") or held.get("_trainable_weights") or ())
 
 
+def is_graph_of(model: Any, inner: Any) -> bool:
+    """Keras 3 runs a Sequential through a Functional that the user never sees."""
+    return vars(model).get("_functional") is inner
+
+
 def constant_learning_rate(optimizer: Any) -> Optional[float]:
     """None for a schedule."""
     held = vars(optimizer)

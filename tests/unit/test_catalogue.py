@@ -1,14 +1,15 @@
 """The catalogue's rules, checked against its recorded results."""
 
 import ast
+import dataclasses
 import re
-import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from gradwatch.diagnose.catalogue import MATCHING_CASES
 
 from gradwatch.catalog.selection import select_cases
+from gradwatch.diagnose.cases import explaining_cases
 from gradwatch.envs.locks import pins, read_lock
 from gradwatch.envs.matrix import load_matrix
 from gradwatch.packages import by_library
@@ -17,7 +18,7 @@ from gradwatch.results import store
 from gradwatch.results.history import History
 from gradwatch.results.upgrade import working_fixes
 from gradwatch.search.ranking import COMMONEST_NONE_CASES
-from support import OLDEST, ROOT, gradwatch, gradwatch_json, python_of
+from support import ROOT, gradwatch, gradwatch_json
 
 PROJECT = shipped_project()
 CASES = select_cases(PROJECT.cases)
@@ -50,6 +51,19 @@ def test_expected_values_do_not_come_from_tensorflow(case):
             assert not names & {"tf", "tfp", "keras", "repro", "fix"}
 
 
+def unconfirmed_truths(case, passing):
+    """`expected` is confirmed only by a variant that has no `expected_<variant>` of its own."""
+    truths = set(re.findall(r"(?m)^def (expected\w*)", case.source))
+    used = {f"expected_{name}" if f"expected_{name}" in truths else "expected" for name in passing}
+    return truths & {"expected"} - used
+
+
+def test_a_fix_with_its_own_truth_does_not_confirm_the_repros():
+    case = dataclasses.replace(CASES[0], source="def expected(): ...\ndef expected_fix(): ...")
+    assert unconfirmed_truths(case, {"fix"}) == {"expected"}
+    assert not unconfirmed_truths(case, {"fix", "repro"})
+
+
 @each_case
 def test_a_case_reproduces_and_its_fix_works(case):
     history = History(case.id, DOCUMENTS)
@@ -61,8 +75,10 @@ def test_a_case_reproduces_and_its_fix_works(case):
     assert all(list(variants) == [v.name for v in case.variants] for variants in seen)
     matched = {v.symptom or v.outcome for variants in seen for v in variants.values()}
     assert {symptom.text for symptom in case.symptoms} <= matched, "a symptom is never seen"
-    if case.has_expected and not case.no_workaround:
-        assert any(v.outcome == "ok" for variants in seen for v in variants.values())
+    confirmed = {
+        name for variants in seen for name, variant in variants.items() if variant.outcome == "ok"
+    }
+    assert not unconfirmed_truths(case, confirmed), "nothing ever gave these expected values"
     if {symptom.outcome for symptom in case.symptoms} & {"wrong", "zero", "nan", "inf"}:
         assert case.has_expected
 
@@ -99,8 +115,19 @@ def test_a_baseline_is_canonical_and_holds_nothing_of_a_machine(document):
 
 
 def test_the_cases_that_the_code_points_to_exist():
-    named = {case_id for cases in MATCHING_CASES.values() for case_id in cases.values()}
-    assert {*named, *COMMONEST_NONE_CASES} <= {case.id for case in CASES}
+    assert {*COMMONEST_NONE_CASES} <= {case.id for case in CASES}
+
+
+def test_the_diagnosis_reads_what_each_case_explains_as_the_host_does():
+    pairs = [(key, case.id) for case in CASES for key in case.explains]
+    assert pairs and sorted(explaining_cases().items()) == sorted(pairs)
+
+
+def test_each_piece_of_advice_has_a_test_that_follows_it():
+    advice = (ROOT / "harness" / "gradwatch" / "diagnose" / "advice.py").read_text()
+    tests = [ROOT / "tests" / "inside" / "learning.py", ROOT / "tests" / "test_why.py"]
+    followed = re.findall(r'(?:repairs\(|advice_for\()"(.*?)"', "".join(map(Path.read_text, tests)))
+    assert {*re.findall(r'(?m)^    "([a-z_0-9 ]+)": "', advice)} == {*followed}
 
 
 def test_the_report_is_current():
@@ -112,19 +139,6 @@ def test_a_stale_report_is_noticed(tmp_path):
     gradwatch("report", "--output", stale)
     stale.write_text(stale.read_text().replace("fixed in 2.22", "fixed in 2.21"))
     assert "is stale" in gradwatch("report", "--check", "--output", stale, status=1).stdout
-
-
-def test_a_printed_script_runs_by_itself_on_tensorflow_1(tmp_path):
-    script = tmp_path / "script.py"
-    script.write_text(gradwatch("show", "tape/concat_outside_tape", "--script", "--tf=1.10").stdout)
-    python = python_of(OLDEST)
-    assert subprocess.check_output([python, script], text=True) == "{'a': None, 'b': None}\n"
-
-
-def test_a_new_case_runs_at_once(team):
-    team("new", "tape/mine")
-    assert team.run()["tape/mine"]["variants"]["fix"]["outcome"] == "ok"
-    assert "exists already" in team("new", "tape/mine", status=2).stderr
 
 
 def test_list_gives_the_promised_fields():

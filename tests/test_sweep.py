@@ -1,0 +1,143 @@
+"""`sweep` on real TensorFlow: its known faults, and a team's own ops with planted ones."""
+
+import json
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from support import FAST, LATEST, gradwatch, gradwatch_json, python_of
+
+OUR_OPS = """
+import ctypes
+import time
+
+import tensorflow as tf
+
+def right(x):
+    return tf.sin(x) * x
+
+def kinked(x):
+    return tf.abs(x) + tf.reduce_max(x)
+
+@tf.custom_gradient
+def scaled(x):
+    return x * x, lambda upstream: upstream * 2.02 * x
+
+def nan_at_zero(x):
+    return tf.sqrt(x * x * x * x)
+
+def first_order_only(x):
+    return x * tf.stop_gradient(x) * 2 - tf.stop_gradient(x * x)
+
+@tf.custom_gradient
+def refuses(x):
+    def backward(upstream):
+        raise NotImplementedError
+    return 2 * x, backward
+
+def crashes(x):
+    if tf.reduce_all(x == 1):
+        ctypes.string_at(0)
+    return x * x
+
+def hangs(x):
+    if tf.reduce_all(x == 1):
+        time.sleep(600)
+    return x * x
+"""
+NAMES = "right kinked scaled nan_at_zero first_order_only refuses"
+EAGER = ("--tf", FAST, "--mode", "reverse,second")
+
+
+@pytest.fixture
+def team(team):
+    team.write("ours.py", OUR_OPS)
+    team.write("sweep/ours.toml", f'dtypes = ["float64"]\n[ours]\n"{NAMES}" = "x: real"\n')
+    return team
+
+
+def seen(document, *fields):
+    return {tuple(finding[field] for field in fields) for finding in document["findings"]}
+
+
+def test_the_known_faults_of_tensorflow_are_found_and_pass():
+    apis = ["tf.linalg.det", "tf.experimental.numpy.sinc", "tf.sqrt"]
+    (document,) = gradwatch_json("sweep", *apis, "--tf", "2.22", "--no-cache")
+    found = seen(document, "api", "mode", "dtype", "point", "argument", "outcome")
+    assert ("tf.linalg.det", "second", "float64", "identity", "input", "zero") in found
+    assert ("tf.experimental.numpy.sinc", "xla", "float32", "zero", "x", "nan") in found
+    assert ("tf.math.sqrt",) not in seen(document, "api") and document["checks"] > 300
+
+
+def test_planted_faults_are_found_and_kinks_are_not(team):
+    (document,) = team.json("sweep", *EAGER, status=1)
+    assert seen(document, "api", "mode", "outcome") == {
+        ("ours.scaled", "reverse", "wrong"),
+        ("ours.nan_at_zero", "reverse", "nan"),
+        ("ours.first_order_only", "second", "none"),
+        ("ours.refuses", "reverse", "unimplemented"),
+    }
+
+
+def test_a_crash_or_a_hang_costs_one_check(team):
+    entry = '"crashes hangs" = {calls = "x: real", timeout = 4, dtypes = ["float64"]}'
+    team.write("sweep/ours.toml", f"[ours]\n{entry}\n")
+    (document,) = team.json("sweep", "--tf", FAST, "--mode", "reverse", status=1)
+    wanted = {("ours.crashes", "one", "crash"), ("ours.hangs", "one", "timeout")}
+    assert seen(document, "api", "point", "outcome") == wanted
+    assert document["checks"] > 15
+
+
+def test_a_finding_passes_once_accepted_and_its_repair_is_a_change(team):
+    team("sweep", "ours.scaled", *EAGER, "--accept")
+    baseline = team.root / "reports" / "sweep" / f"{FAST}.json"
+    recorded = baseline.read_bytes()
+    team("sweep", "ours.scaled", *EAGER, "--accept", "--junit", "junit.xml")
+    assert baseline.read_bytes() == recorded
+    assert ElementTree.parse(team.root / "junit.xml").find("testsuite").get("skipped") == "1"
+    assert f"fails on {FAST}" in team("show", "ours.scaled").stdout
+    team("report")
+    assert "`ours.scaled` | wrong" in baseline.with_name("README.md").read_text()
+    team.write("ours.py", OUR_OPS.replace("2.02", "2"))
+    assert "now:      ok" in team("sweep", "ours.scaled", *EAGER, status=1).stdout
+
+
+def test_shards_merge_by_copying(team):
+    for api in ("ours.scaled", "ours.nan_at_zero"):
+        team("sweep", api, *EAGER, "--output", api, status=1)
+        shutil.copytree(team.root / api, team.root / "all", dirs_exist_ok=True)
+    report = team("report", "--results", "all").stdout
+    assert "`ours.scaled`" in report and "`ours.nan_at_zero`" in report
+
+
+def test_an_entry_that_cannot_run_is_named_by_its_line(team):
+    team.write("sweep/ours.toml", '[ours]\nrihgt = "x: real"\n')
+    assert "ours.toml:2: ours.rihgt: it cannot run" in team("sweep", *EAGER, status=2).stderr
+
+
+def test_an_api_that_a_release_lacks_is_unsupported():
+    (document,) = gradwatch_json("sweep", "keras.ops.hypot", "--tf", FAST)
+    assert (document["checks"], document["unsupported"]) == (0, ["keras.ops.hypot"])
+
+
+def test_a_recorded_finding_becomes_a_script_and_a_case(team):
+    script = team.write("det.py", gradwatch("show", "tf.linalg.det", "--script").stdout)
+    printed = subprocess.run([python_of(LATEST), script], capture_output=True, text=True)
+    assert printed.stdout.startswith("finite differences:"), printed.stderr
+    team("new", "numeric/det", "--from", "tf.linalg.det")
+    assert team.run(tf="2.22")["numeric/det"]["verdict"] == "affected"
+    assert team.run(tf="2.15")["numeric/det"]["verdict"] == "unaffected"
+
+
+def test_diff_and_bisect_cover_findings():
+    changes = json.loads(gradwatch("diff", "2.15", "2.22", "--json", status=1).stdout)["findings"]
+    assert ("tf.linalg.det", "broke") in {(each["api"], each["effect"]) for each in changes}
+    bisected = gradwatch_json("bisect", "tf.linalg.det", "--from", "2.21.0", "--to", "2.22.0")
+    assert [(t["before"], t["after"]) for t in bisected["transitions"]] == [("2.21.0", "2.22.0")]
+
+
+def test_the_list_gives_aliases():
+    (listed,) = gradwatch_json("sweep", "tf.sqrt", "--list")
+    assert listed["api"] == "tf.math.sqrt" and "tf.sqrt" in listed["aliases"]

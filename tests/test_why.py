@@ -1,0 +1,184 @@
+"""`why` on scripts, modules and notebooks as their users wrote them."""
+
+import pytest
+
+from gradwatch.diagnose.advice import ADVICE
+from support import (
+    CONCAT,
+    ENDLESS,
+    FAST,
+    LATEST,
+    OLDEST,
+    SAMPLES,
+    gradwatch_json,
+    notebook,
+    python_of,
+)
+
+LEARNING = sorted((SAMPLES / "learning").glob("*_fixed.py"))
+LOOP = """\
+import tensorflow as tf
+
+w, optimizer = tf.Variable(1.0), tf.keras.optimizers.SGD(0.125)
+{decorator}
+def step():
+    with tf.GradientTape() as tape:
+        loss = {loss}
+    gradients = tape.gradient(loss, [w])
+    {update}
+
+for _ in range(20):
+    step()
+"""
+APPLY = "optimizer.apply_gradients(zip(gradients, [w]))"
+SCALED = """\
+import numpy as np
+import tensorflow as tf
+
+tf.keras.mixed_precision.set_global_policy("mixed_float16")
+x = np.random.RandomState(0).normal(size=(64, 3)).astype("float32")
+root = tf.keras.layers.Lambda(lambda h: {activation})
+head = tf.keras.layers.Dense(1, dtype="float32")
+model = tf.keras.Sequential([tf.keras.Input((3,)), tf.keras.layers.Dense(4), root, head])
+model.compile(tf.keras.optimizers.SGD(0.001), "mse")
+model.fit(x, 40 * x[:, :1], batch_size=8, epochs=5, verbose=0)
+"""
+
+
+def loop(loss, update=APPLY, decorator=""):
+    return LOOP.format(loss=loss, update=update, decorator=decorator)
+
+
+def advice_for(key):
+    return ADVICE[key]
+
+
+@pytest.mark.parametrize("repaired", LEARNING, ids=lambda path: path.stem.removesuffix("_fixed"))
+def test_a_reported_fault_is_named_and_its_repair_passes(repaired):
+    faulty = repaired.with_name(repaired.name.replace("_fixed", ""))
+    options = ["--tf", LATEST, *["--until-nan"] * faulty.name.startswith("log_zero")]
+    (finding,) = gradwatch_json("why", faulty, *options, status=1)["findings"]
+    assert finding["source"].endswith("# the cause") and finding["workaround"]
+    assert gradwatch_json("why", repaired, *options)["undetermined"] == []
+
+
+def test_gradients_that_are_never_applied(team):
+    team.write("train.py", loop("w * w", update=""))
+    (finding,) = team.json("why", "train.py", "--tf", FAST, status=1)["findings"]
+    assert (finding["line"], finding["workaround"]) == (8, advice_for("not_applied never"))
+    team.write("train.py", loop("w * w"))
+    assert "1 weight received gradients and moved" in team("why", "train.py", "--tf", FAST).stdout
+
+
+@pytest.mark.parametrize("tf", [FAST, LATEST])
+@pytest.mark.parametrize("decorator", ["", "@tf.function"], ids=["eager", "graph"])
+def test_a_late_nan_is_traced_and_its_direction_told(team, tf, decorator):
+    """The weight falls by an eighth at each step, and is 0 at the ninth."""
+    for term, direction in (("tf.math.log(w)", "forward pass"), ("tf.sqrt(w)", "backward step")):
+        team.write("train.py", loop(f"w + 0.0 * {term}", decorator=decorator))
+        report = team.json("why", "train.py", "--tf", tf, "--until-nan", status=1)
+        (finding,) = report["findings"]
+        assert (report["steps"], finding["line"]) == (9, 7)
+        assert direction in finding["explanation"]
+
+
+@pytest.mark.parametrize("tf", ["2.15", LATEST])
+def test_loss_scaling_excuses_an_overflow_and_not_a_nan(team, tf):
+    team.write("train.py", SCALED.format(activation="h"))
+    report = team.json("why", "train.py", "--tf", tf, "--until-nan")
+    assert report["steps"] == 40 and "overflowed" in report["remarks"][-1]
+    team.write("train.py", SCALED.format(activation="tf.sqrt(h * 0)"))
+    (finding,) = team.json("why", "train.py", "--tf", tf, "--until-nan", status=1)["findings"]
+    assert (finding["line"], finding["op"]) == (6, "Sqrt")
+
+
+def test_a_module_is_run_with_its_arguments(team):
+    team.write("src/job/__init__.py", "")
+    team.write(
+        "src/job/train.py",
+        f"{CONCAT}".replace("\n\n", "\nimport sys; assert sys.argv[1:] == ['-x']\n"),
+    )
+    options = {"env": {"PYTHONPATH": "src"}, "status": 1}
+    printed = team("why", "--tf", FAST, "-m", "job.train", "--", "-x", **options).stdout
+    assert "train.py:4: no gradient for w1, w2" in printed
+    assert "no module job.train" in team("why", "--tf", FAST, "-m", "job.train", status=2).stderr
+
+
+def test_seeing_no_gradient_is_no_pass(team):
+    team.write("train.py", "import tensorflow")
+    assert "No gradient was seen" in team("why", "train.py", "--tf", FAST, status=1).stdout
+
+
+def test_a_known_fault_is_mentioned_only_where_the_trace_meets_it(team):
+    for other, is_met in ((1.0, True), (9.0, False)):
+        team.write("train.py", loop(f"tf.experimental.numpy.logaddexp(w, tf.constant({other}))"))
+        remarks = team.json("why", "train.py", "--tf", LATEST)["remarks"]
+        assert any("gradwatch show tf.experimental.numpy.logaddexp" in r for r in remarks) == is_met
+
+
+def test_why_prints_the_line_though_the_script_raises(team):
+    team.write("train.py", CONCAT)
+    assert team("why", "train.py", "--tf", LATEST, status=1).stdout.startswith(
+        "train.py:4: no gradient for w1, w2: tf.concat ran before the tape was opened\n"
+        "    4 | joined = tf.concat([w1, w2], 0)\n"
+        "    Concatenate inside the tape, on every step.  (tape/concat_outside_tape)\n"
+    )
+
+
+def test_why_reads_a_notebook_in_the_users_own_environment(team):
+    team.write("n.ipynb", notebook("!pip install tensorflow", CONCAT))
+    python = python_of("2.2", team)
+    path = {"PATH": python.removesuffix("/python")}
+    (finding,) = team.json("why", "n.ipynb", status=1, env=path)["findings"]
+    assert finding["file"].endswith("n.ipynb#cell-2")
+    assert (finding["cause"], finding["line"]) == ("before_tape", 4)
+
+
+def test_why_stops_a_long_healthy_job_and_says_that_it_ran_eagerly(team):
+    team.write("train.py", ENDLESS)
+    printed = team("why", "train.py", "--tf", "2.15").stdout
+    assert "5 steps; 2 weights all received gradients and moved" in printed
+    assert "run eagerly" in printed and "--until-nan" in printed
+
+
+def test_why_accepts_its_own_advice_for_an_unused_variable(team):
+    code = """
+        import tensorflow as tf
+        w, spare = tf.Variable(2.0), tf.Variable(1.0)
+
+        @tf.function
+        def step():
+            with tf.GradientTape() as tape:
+                loss = w * w
+            pairs = zip(tape.gradient(loss, [w, spare]), [w, spare])
+            return [tf.zeros_like(v) if g is None else g for g, v in pairs]
+
+        step()
+    """
+    team.write("train.py", code)
+    printed = team("why", "train.py", "--tf", "2.2").stdout
+    assert "The loss never uses spare." in printed
+
+
+def test_why_cannot_tell_what_happens_only_in_a_graph(team):
+    code = """
+    import tensorflow as tf
+
+    @tf.function
+    def forward(x):
+        hidden = x * 2.0
+        return hidden, hidden * hidden
+
+    with tf.GradientTape() as tape:
+        hidden, loss = forward(tf.Variable(1.0))
+    tape.gradient(loss, hidden)
+    """
+    team.write("train.py", code)
+    report = team.json("why", "train.py", "--tf", "2.2", status=1)
+    assert report["findings"] == []
+    assert "only in graph mode" in report["undetermined"][0]["explanation"]
+
+
+def test_why_refuses_tensorflow_1(team):
+    team.write("train.py", CONCAT)
+    assert "tensorflow>=2.1" in team("why", "train.py", "--tf", OLDEST, status=2).stderr

@@ -1,0 +1,71 @@
+"""What is taken from the user's configuration, files and machine."""
+
+import codecs
+from pathlib import Path
+
+import pytest
+
+from gradwatch.envs.index_config import configured_index, without_credentials
+from gradwatch.errors import UsageError
+from gradwatch.files import read_text
+from gradwatch.runner.options import default_jobs
+
+VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The only place that holds any configuration."""
+    for name in (*VARIABLES, "UV_CONFIG_FILE", "PIP_CONFIG_FILE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Path, "is_file", lambda p: p.is_relative_to(tmp_path) and p.exists())
+    return tmp_path
+
+
+def test_each_source_of_the_index_beats_the_one_before(folder, monkeypatch):
+    assert configured_index() is None
+    files = {
+        "pip/pip.conf": "[global]\nindex-url = {}",
+        "uv/uv.toml": 'index-url = "{}"',
+        "pyproject.toml": '[[tool.uv.index]]\nurl = "extra"\n'
+        '[[tool.uv.index]]\nurl = "{}"\ndefault = true',
+        "uv.toml": '[pip]\nindex-url = "{}"',
+    }
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text.format(name))
+        assert configured_index() == name
+    for name in reversed(VARIABLES):
+        monkeypatch.setenv(name, name)
+        assert configured_index() == name
+
+
+def test_a_broken_pip_configuration_is_named(folder, monkeypatch):
+    (folder / "pip.ini").write_text("index-url = no section")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(folder / "pip.ini"))
+    with pytest.raises(UsageError, match=r"pip\.ini is no pip configuration"):
+        configured_index()
+
+
+def test_credentials_are_never_shown():
+    assert without_credentials("at https://me:secret@example.org/a") == "at https://example.org/a"
+
+
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [(b"", "utf-8"), (b"", "utf-8-sig"), (b"", "utf-16"), (codecs.BOM_UTF16_BE, "utf-16-be")],
+)
+def test_text_is_the_same_however_it_was_saved(tmp_path, mark, encoding):
+    (tmp_path / "text").write_bytes(mark + "é = 1\r\n".encode(encoding))
+    assert read_text(tmp_path / "text") == "é = 1\n"
+
+
+def test_parallelism_keeps_within_a_containers_cores_and_memory(tmp_path, monkeypatch):
+    (tmp_path / "memory.max").write_text(f"{2 * 2**30}\n")
+    assert default_jobs(tmp_path) == 1
+    (tmp_path / "memory.max").write_text("max\n")
+    assert default_jobs(tmp_path) == default_jobs(tmp_path / "no limits")
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    assert default_jobs(tmp_path) == 1

@@ -1,0 +1,86 @@
+"""How checks are stored, gathered and compared, and the rules for the recorded sweeps."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gradwatch.catalog.apis.table import read_reasons, read_table
+from gradwatch.numeric.outcomes import DTYPES, MODES
+from gradwatch.project import shipped_project
+from gradwatch.results.records import EnvironmentInfo
+from gradwatch.results.sweep import store
+from gradwatch.results.sweep.changes import api_changes
+from gradwatch.results.sweep.history import item_histories
+from gradwatch.results.sweep.items import items_of
+from gradwatch.results.sweep.records import ApiResult, Check, SweepDocument, call_result
+
+PROJECT = shipped_project()
+RECORDED = store.read_releases(PROJECT.sweep_results)
+LATEST = [document for document in RECORDED if document.name != "nightly"][-1]
+POINTS, ARGUMENTS = ["generic", "zero", "one"], ["x", "y"]
+AT_ZERO = Check("reverse", "float64", "zero", "x")
+checks = st.builds(Check, *map(st.sampled_from, (MODES, DTYPES, POINTS, ARGUMENTS)))
+
+
+def result(outcomes):
+    return ApiResult({"call": call_result(POINTS, ARGUMENTS, outcomes, {})})
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=40)
+@given(st.dictionaries(checks, st.sampled_from(["ok", "unsupported", "nan", "wrong"])))
+def test_blocks_hold_exactly_the_checks_that_went_in(outcomes):
+    assert result(outcomes).calls["call"].outcomes() == outcomes
+    assert result(dict(reversed(outcomes.items()))) == result(outcomes)
+
+
+def test_one_fault_at_many_points_in_many_modes_is_one_item():
+    outcomes = {Check(m, "float32", p, "x"): "wrong" for m in MODES[:3] for p in POINTS}
+    (item,) = items_of("f", result(outcomes))
+    assert item.headline == "wrong in reverse, graph, xla; float32; by x; at a generic point"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "effect"),
+    [
+        ("ok", "nan", "broke"),
+        ("nan", "ok", "fixed"),
+        ("nan", "wrong", "changed"),
+        ("nan", "unsupported", "vanished"),
+        ("nan", "", "vanished"),
+    ],
+)
+def test_only_a_check_that_passes_is_fixed(before, after, effect):
+    (change,) = api_changes("f", result({AT_ZERO: before}), result({AT_ZERO: after}))
+    assert change.effect == effect
+
+
+def test_a_release_that_was_not_measured_is_not_called_right():
+    documents = [
+        SweepDocument(1, EnvironmentInfo(f"2.{minor}", "3", {}), {"f": result({AT_ZERO: outcome})})
+        for minor, outcome in enumerate(["ok", "nan", "nan", "unsupported", ""])
+    ]
+    assert item_histories("f", documents)[0].summary == "right on 2.0; fails on 2.1, 2.2"
+
+
+@pytest.mark.parametrize("document", RECORDED, ids=lambda document: document.name)
+def test_a_recorded_sweep_is_canonical_and_holds_nothing_of_a_machine(document):
+    recorded = (PROJECT.sweep_results / f"{document.name}.json").read_bytes()
+    assert recorded == store.encode(document)
+    assert not re.search(rb"/(home|root|tmp|Users)/|site-packages/|0x[0-9a-f]{8}", recorded)
+
+
+def test_the_latest_sweep_is_of_todays_table():
+    table = read_table(PROJECT.sweep)
+    assert list(LATEST.apis) == list(table)
+    for api, found in LATEST.apis.items():
+        assert not found.calls or [*found.calls] == [call.text for call in table[api]], api
+
+
+def test_the_sweep_keeps_its_coverage_and_its_size():
+    checked = {api: found for api, found in LATEST.apis.items() if found.is_checked}
+    assert len({frozenset([api, *found.aliases]) for api, found in checked.items()}) >= 600
+    assert len(LATEST.exercised.split()) >= 300
+    assert {*LATEST.unexercised.split()} == {*read_reasons(PROJECT.sweep)}
+    assert sum(path.stat().st_size for path in PROJECT.sweep_results.iterdir()) < 10e6
