@@ -1,114 +1,90 @@
-"""Score `gradwatch why` on the catalogue: right lines for the repros, silence for the fixes."""
+"""Score `gradwatch why` on training scripts and on the catalogue, and time it."""
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
+from why_catalogue import score_catalogue
 
-from gradwatch.catalog.case import Case
-from gradwatch.catalog.selection import select_cases
-from gradwatch.envs.matrix import load_matrix
+from gradwatch.envs.selection import locked_environments
 from gradwatch.project import find_project
-from gradwatch.results.store import read_baseline
-from gradwatch.results.upgrade import working_fixes
 from gradwatch.runner.options import default_jobs
 
+ROOT = Path(__file__).parents[1]
+REPORTED, WRITTEN = ROOT / "tests" / "samples" / "learning", ROOT / "benchmarks" / "learning"
+WHY = [sys.executable, "-m", "gradwatch", "why", "--tf=latest"]
+PARTS = ("scripts", "catalogue", "time")
+LONG_JOB = """
+import numpy as np
+import tensorflow as tf
 
-class Label(msgspec.Struct, forbid_unknown_fields=True):
-    """The right line, by its text. A graph-only problem vanishes when functions run eagerly."""
-
-    line: str
-    occurrence: int = 1
-    graph_only: bool = False
-
-    def number_in(self, case: Case) -> int:
-        lines = enumerate(case.source.split("\n"), start=1)
-        return [number for number, text in lines if text.strip() == self.line][self.occurrence - 1]
-
-
-class Answer(NamedTuple):
-    lines: list[int]
-    text: str
+x = np.random.RandomState(0).normal(size=(16384, 64)).astype("float32")
+model = tf.keras.Sequential([tf.keras.layers.Dense(n, "relu") for n in (256, 256, 64)])
+model.compile("adam", "mse")
+model.fit(x, x, batch_size=64, epochs=25, verbose=0)
+"""
 
 
-def read_labels() -> dict[str, Label]:
-    labels: dict[str, Label] = {}
-    for path in Path(__file__).with_name("why_lines").glob("*.toml"):
-        labels |= msgspec.toml.decode(path.read_bytes(), type=dict[str, Label])
-    return labels
+def is_healthy(script: Path) -> bool:
+    return script.stem.endswith("_fixed") or script.stem.startswith("healthy_")
 
 
-def ask_why(case: Case, variant: str, release: str) -> Answer:
-    """The command as a user runs it, on a script that says nothing of the case's name."""
-    code = re.split(r"(?m)^if __name__ == ", case.source)[0]
-    with tempfile.TemporaryDirectory() as folder:
-        script = Path(folder, "train.py")
-        script.write_text(f"{code}\n{variant}()\n", encoding="utf-8")
-        command = [sys.executable, "-m", "gradwatch", "why", script, "--json", f"--tf={release}"]
-        done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode > 1:
-        sys.exit(f"why failed on {case.id} {variant}: {done.stderr}")
-    report = json.loads(done.stdout)
-    said = [f"{f['cause']} at line {f['line']}" for f in report["findings"]]
-    said += ["cannot tell"] * bool(report["undetermined"])
-    said += [f"ended as {report['ending']}"] * (done.returncode == 1 and not said)
-    return Answer([finding["line"] for finding in report["findings"]], ", ".join(said))
+def is_right(script: Path) -> bool:
+    """`# the cause` marks each right line. A script whose NaN comes late says so in its name."""
+    options = ["--until-nan"] * script.stem.startswith(("late_", "log_zero"))
+    done = subprocess.run([*WHY, script, "--json", *options], capture_output=True, text=True)
+    if is_healthy(script):
+        return done.returncode == 0
+    return any(
+        "# the cause" in finding["source"] for finding in json.loads(done.stdout)["findings"]
+    )
 
 
-def score_repros(cases: list[Case], answers: list[Answer]) -> None:
-    labels = read_labels()
-    misses, several, apart = [], [], []
-    for case, answer in zip(cases, answers, strict=True):
-        if case.id not in labels:
-            sys.exit(f"{case.id} has no right line. Label it under benchmarks/why_lines first.")
-        wanted = labels[case.id].number_in(case)
-        note = f"  {case.id}: line {wanted}; why said: {answer.text or 'nothing'}"
-        if labels[case.id].graph_only:
-            apart.append(note)
-        elif wanted not in answer.lines:
-            misses.append(note)
-        elif len(set(answer.lines)) > 1:
-            several.append(note)
-    total = len(cases) - len(apart)
-    print(f"The right line for {total - len(misses)} of {total} repros", *misses, sep="\n")
-    print("Of those, with another line too:", *several, sep="\n")
-    print("Only in graph mode, and not counted:", *apart, sep="\n")
+def score_scripts(folder: Path) -> None:
+    scripts = sorted(folder.glob("*.py"))
+    with ThreadPoolExecutor(default_jobs()) as pool:
+        results = dict(zip(scripts, pool.map(is_right, scripts), strict=True))
+    print(folder.relative_to(ROOT))
+    for wanted, healthy in (("The right line", False), ("No finding", True)):
+        group = [script for script in scripts if is_healthy(script) == healthy]
+        misses = [script.stem for script in group if not results[script]]
+        print(f"  {wanted} for {len(group) - len(misses)} of {len(group)}", *misses, sep="\n    ")
+
+
+def compare_times(label: str, scripts: list[Path], *options: str) -> None:
+    """In turns, so that a slow spell of the machine falls on both sides."""
+    (environment,) = locked_environments(find_project(), "latest", [], print)
+    totals = [0.0, 0.0]
+    for script in scripts:
+        for side, command in enumerate([[environment.python, script], [*WHY, script, *options]]):
+            start = time.perf_counter()
+            subprocess.run(command, check=True, capture_output=True)
+            totals[side] += time.perf_counter() - start
+    plain, ours = totals
+    print(f"{label}: {ours:.1f} s against {plain:.1f} s, or {ours / plain:.2f} times")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help="ids or families; all by default")
-    parser.add_argument("--skip", choices=["repros", "fixes"])
-    arguments = parser.parse_args()
-    project = find_project()
-    release = load_matrix(project.matrix).names[-1]
-    recorded = read_baseline(project.results, release).cases
-    cases = select_cases(project.cases, arguments.cases)
-    print(f"TensorFlow {release}")
-    with ThreadPoolExecutor(default_jobs()) as pool:
-        if arguments.skip != "repros":
-            outcomes = {
-                key: result.repro.outcome for key, result in recorded.items() if result.repro
-            }
-            lost = [case for case in cases if outcomes.get(case.id) in ("none", "nan")]
-            score_repros(lost, list(pool.map(lambda case: ask_why(case, "repro", release), lost)))
-        if arguments.skip != "fixes":
-            fixes = [(c, fix.name) for c in cases for fix in working_fixes(c, recorded[c.id])]
-            answers = pool.map(lambda pair: ask_why(*pair, release), fixes)
-            alarms = [
-                f"  {case.id} {name}: {answer.text}"
-                for (case, name), answer in zip(fixes, answers, strict=True)
-                if answer.text
-            ]
-            quiet = len(fixes) - len(alarms)
-            print(f"Nothing reported for {quiet} of {len(fixes)} fixes", *alarms, sep="\n")
+    parser.add_argument("--only", choices=PARTS)
+    only = parser.parse_args().only
+    if only in (None, "scripts"):
+        score_scripts(REPORTED)
+        score_scripts(WRITTEN)
+    if only in (None, "catalogue"):
+        score_catalogue()
+    if only in (None, "time"):
+        compare_times("why, on the repaired scripts", sorted(REPORTED.glob("*_fixed.py")))
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "train.py").write_text(LONG_JOB)
+            compare_times(
+                "--until-nan, on 6,400 steps", [Path(folder, "train.py")] * 3, "--until-nan"
+            )
 
 
 if __name__ == "__main__":

@@ -36,7 +36,8 @@ def installed(tmp_path):
         gradwatch("bundle", tmp_path)
         python, target = python_of(release), tmp_path / "packages"
         command = [uv.find_uv_bin(), "pip", "install", "--python", python, "--target", target]
-        subprocess.run([*command, "--no-cache", *tmp_path.glob("*.whl"), *packages], check=True)
+        command += ["--no-cache", "--no-compile-bytecode", *tmp_path.glob("*.whl"), *packages]
+        subprocess.run(command, check=True, capture_output=True)
         return python, with_variables({"PYTHONPATH": target})
 
     return install

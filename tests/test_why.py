@@ -49,10 +49,6 @@ def loop(loss, update=APPLY, decorator=""):
     return LOOP.format(loss=loss, update=update, decorator=decorator)
 
 
-def advice_for(key):
-    return ADVICE[key]
-
-
 @pytest.mark.parametrize("repaired", LEARNING, ids=lambda path: path.stem.removesuffix("_fixed"))
 def test_a_reported_fault_is_named_and_its_repair_passes(repaired):
     faulty = repaired.with_name(repaired.name.replace("_fixed", ""))
@@ -65,7 +61,7 @@ def test_a_reported_fault_is_named_and_its_repair_passes(repaired):
 def test_gradients_that_are_never_applied(team):
     team.write("train.py", loop("w * w", update=""))
     (finding,) = team.json("why", "train.py", "--tf", FAST, status=1)["findings"]
-    assert (finding["line"], finding["workaround"]) == (8, advice_for("not_applied never"))
+    assert (finding["line"], finding["workaround"]) == (8, ADVICE["not_applied never"])
     team.write("train.py", loop("w * w"))
     assert "1 weight received gradients and moved" in team("why", "train.py", "--tf", FAST).stdout
 
@@ -75,7 +71,7 @@ def test_gradients_that_are_never_applied(team):
 def test_a_late_nan_is_traced_and_its_direction_told(team, tf, decorator):
     """The weight falls by an eighth at each step, and is 0 at the ninth."""
     for term, direction in (("tf.math.log(w)", "forward pass"), ("tf.sqrt(w)", "backward step")):
-        team.write("train.py", loop(f"w + 0.0 * {term}", decorator=decorator))
+        team.write("train.py", loop(f"w + 1e-12 * {term}", decorator=decorator))
         report = team.json("why", "train.py", "--tf", tf, "--until-nan", status=1)
         (finding,) = report["findings"]
         assert (report["steps"], finding["line"]) == (9, 7)
@@ -87,7 +83,7 @@ def test_loss_scaling_excuses_an_overflow_and_not_a_nan(team, tf):
     team.write("train.py", SCALED.format(activation="h"))
     report = team.json("why", "train.py", "--tf", tf, "--until-nan")
     assert report["steps"] == 40 and "overflowed" in report["remarks"][-1]
-    team.write("train.py", SCALED.format(activation="tf.sqrt(h * 0)"))
+    team.write("train.py", SCALED.format(activation="tf.sqrt(tf.nn.relu(h) * h)"))
     (finding,) = team.json("why", "train.py", "--tf", tf, "--until-nan", status=1)["findings"]
     assert (finding["line"], finding["op"]) == (6, "Sqrt")
 

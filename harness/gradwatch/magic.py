@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any
 
-from gradwatch.intercept.places import user_place
+from gradwatch.intercept.places import Place, frames
 
 _DEFAULT_STEPS = 5
 
@@ -20,8 +20,8 @@ def register(shell: Any) -> None:
         if options is None:
             message = f"%%why does not take {line.strip()!r}. Write %%why or %%why --steps 20."
             raise sys.modules["IPython.core.error"].UsageError(message)
-        caller = user_place()
-        name = caller.shown_file if caller else "Cell"
+        callers = [Place(frame.f_code.co_filename, 0) for frame in frames()]
+        name = next((c.shown_file for c in callers if c.shown_file != c.file), "Cell")
         # The first line stands for the magic's own, so that numbers are those that the cell shows.
         source = shell.transform_cell(f"# %%why\n{cell}")
         linecache.cache[name] = (len(source), None, source.splitlines(True), name)

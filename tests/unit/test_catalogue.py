@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from gradwatch.catalog.selection import select_cases
+from gradwatch.diagnose.advice import ADVICE
 from gradwatch.diagnose.cases import explaining_cases
 from gradwatch.envs.locks import pins, read_lock
 from gradwatch.envs.matrix import load_matrix
@@ -124,10 +125,9 @@ def test_the_diagnosis_reads_what_each_case_explains_as_the_host_does():
 
 
 def test_each_piece_of_advice_has_a_test_that_follows_it():
-    advice = (ROOT / "harness" / "gradwatch" / "diagnose" / "advice.py").read_text()
     tests = [ROOT / "tests" / "inside" / "learning.py", ROOT / "tests" / "test_why.py"]
-    followed = re.findall(r'(?:repairs\(|advice_for\()"(.*?)"', "".join(map(Path.read_text, tests)))
-    assert {*re.findall(r'(?m)^    "([a-z_0-9 ]+)": "', advice)} == {*followed}
+    followed = re.findall(r'(?:repairs\(|ADVICE\[)"(.*?)"', "".join(map(Path.read_text, tests)))
+    assert {*ADVICE} == {*followed}
 
 
 def test_the_report_is_current():

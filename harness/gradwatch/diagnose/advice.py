@@ -1,10 +1,12 @@
 """Turn a cause into a finding, with the advice and the case that fit it most closely."""
 
-from typing import List
+from typing import TYPE_CHECKING, List
 
 from gradwatch.diagnose import cases
-from gradwatch.diagnose.cause import Cause
 from gradwatch.protocol.findings import CANNOT_TELL, Finding
+
+if TYPE_CHECKING:
+    from gradwatch.diagnose.cause import Cause
 
 # By cause, or by cause and detail. Where there is none, the case's own tested fix is the advice.
 # For each of these, a test follows it and sees the script repaired.
@@ -66,7 +68,7 @@ ADVICE = {
 }
 
 
-def as_finding(cause: Cause, symptom: str) -> Finding:
+def as_finding(cause: "Cause", symptom: str) -> Finding:
     place, op, keys = cause.place, cause.op, keys_of(cause)
     explaining = cases.explaining_cases()
     case = next((explaining[key] for key in keys if key in explaining), None)
@@ -89,7 +91,7 @@ def as_finding(cause: Cause, symptom: str) -> Finding:
     )
 
 
-def keys_of(cause: Cause) -> List[str]:
+def keys_of(cause: "Cause") -> List[str]:
     """The closest first. For a NaN, the op says too little: its details name it where it helps."""
     by_op = (cause.op.label, cause.op.name) if cause.op and cause.name != "non_finite" else ()
     return [*(f"{cause.name} {detail}" for detail in (*cause.details, *by_op)), cause.name]

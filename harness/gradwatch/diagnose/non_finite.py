@@ -46,7 +46,8 @@ class NonFinite:
             found = [Conclusion(cause, symptom, name) for name in names if cause]
         else:
             culprits = [source.gradient.culprit for source in bad if source.gradient]
-            is_overflow = scale is not None and not any(op and op.is_singular for op in culprits)
+            # A scale that has fallen to 1 has nothing left to give.
+            is_overflow = (scale or 0) > 1 and not any(op and op.is_singular for op in culprits)
             if bad and scale is not None and is_overflow and self._may_recover(asked, scale):
                 return []
             found = [
@@ -137,6 +138,7 @@ class NonFinite:
             )
         details = ["where"] if _is_selected_away(asked, op) else []
         details += [op.label, op.name, _WITH_A_DOMAIN.get(op.name, "")]
+        details += ["float16"] * any(map(_is_half, op.inputs))
         explanation = f"the backward step of {op.label} is the first that is not finite"
         return Cause("non_finite", op.place, explanation, op, note, tuple(details))
 

@@ -24,6 +24,8 @@ _KEPT_EXPORTS = 2000
 # Memory stays bounded: ops forget their inputs once this many newer generations exist.
 _KEPT_GENERATIONS = 3
 _OPS_PER_GENERATION = 2000
+# The smallest normal float16.
+_TINY = 2.0**-14
 
 
 class Tracer(OpListener):
@@ -230,14 +232,18 @@ class Tracer(OpListener):
         outgoing = self.values_of(gradients)
         blame.for_step(op, self.values_of(incoming), outgoing)
         if any(value.culprit is op for value in outgoing):
-            op.is_singular = self._fails_for_zeros(step, incoming)
+            op.is_singular = self._fails_at_any_scale(step, incoming)
         return results
 
-    def _fails_for_zeros(self, step: Callable[..., Any], incoming: Sequence[Any]) -> bool:
-        """If so, no smaller loss scale can help."""
+    def _fails_at_any_scale(self, step: Callable[..., Any], incoming: Sequence[Any]) -> bool:
+        """Tried with tiny values. Zeros would not do: some steps answer them with zeros."""
         with self.muted():
-            zeros = [tf.zeros_like(g) if isinstance(g, tf.Tensor) else g for g in incoming]
-            return not all(value.is_finite for value in self.values_of(_as_list(step(*zeros))))
+            tiny = [tf.zeros_like(g) + _TINY if _is_float(g) else g for g in incoming]
+            return not all(value.is_finite for value in self.values_of(_as_list(step(*tiny))))
+
+
+def _is_float(gradient: Any) -> bool:
+    return isinstance(gradient, tf.Tensor) and bool(gradient.dtype.is_floating)
 
 
 def _as_list(results: Any) -> Sequence[Any]:

@@ -114,7 +114,7 @@ class Sweeper:
         columns = map(np.stack, zip(*points.values(), strict=True))
         inputs = list(map(Input, call.signature.domains, columns))
         paths = self._paths if is_own(call.api) else []
-        return CheckCall(_source(call), inputs, list(points), cells, {}, paths, only is None)
+        return CheckCall(source_of(call), inputs, list(points), cells, {}, paths, only is None)
 
     def _retrial(self, call: Call, result: CallResult, baseline: CallResult) -> CheckCall:
         """Whatever fails now or failed before, one point at a time."""
@@ -200,7 +200,7 @@ def _modules(target: Target, needs_tfp: bool) -> tuple[str, ...]:
     return modules_for(target, list(MODULES)[: None if needs_tfp else 2])
 
 
-def _source(call: Call) -> str:
+def source_of(call: Call) -> str:
     code = call.code
     return "\n".join(
         [
@@ -215,7 +215,7 @@ def _source(call: Call) -> str:
 
 
 def _cache_key(call: Call, modes: Iterable[str]) -> str:
-    return repr((_source(call), call.text, call.points, call.dtypes, tuple(modes)))
+    return repr((source_of(call), call.text, call.points, call.dtypes, tuple(modes)))
 
 
 def _by_check(task: CheckCall, checks: CallChecks) -> tuple[dict[Check, str], dict[Check, str]]:
