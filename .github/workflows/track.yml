@@ -14,7 +14,8 @@ jobs:
   # This job runs freshly published code, so its token can only read.
   measure:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    # The sweep of each new release and of the nightly takes most of it.
+    timeout-minutes: 240
     permissions:
       contents: read
     steps:

@@ -588,3 +588,20 @@ def test_seeing_no_gradient_is_no_pass():
         error(X @ column())
     assert not watching.passed and "No gradient was seen" in str(watching)
     assert watching.undetermined and not watching.findings
+
+
+def test_zeros_from_a_jacobian_do_not_hide_a_late_watch():
+    x = tf.constant(X)
+    with gradwatch.watch(quiet=True) as watching:
+        with tf.GradientTape() as tape:
+            y = tf.sin(x)
+            tape.watch(x)
+        tape.batch_jacobian(y, x)
+    assert [f.cause for f in watching.findings] == ["unwatched"], str(watching)
+
+
+def test_what_follows_from_a_bad_update_is_no_further_finding():
+    w, labels = column(), np.where(Y > 0, np.nan, Y)
+    with gradwatch.watch(quiet=True) as watching:
+        descend(lambda: tf.reduce_sum(tf.where(Y > 0, 0.0, tf.square(labels - X @ w))), [w])
+    assert [f.op for f in watching.findings] == ["Square"], str(watching)

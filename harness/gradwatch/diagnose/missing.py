@@ -84,8 +84,9 @@ def _is_filled_by_the_tape(asked: Asked, source: Source) -> bool:
         return False
     if source.value not in asked.ancestry:
         return True
-    is_watched = source.value.is_variable or source.value in asked.tape.watched
-    return not is_watched or deciding_cut(asked.ancestry.path_from(source.value)) is not None
+    path, watched_at = asked.ancestry.path_from(source.value), asked.tape.watched.get(source.value)
+    is_in_time = watched_at is not None and not (path and path[0].op.time <= watched_at)
+    return not (source.value.is_variable or is_in_time) or deciding_cut(path) is not None
 
 
 def _is_a_fault_behind_zeros(cause: Cause) -> bool:

@@ -38,12 +38,15 @@ class NonFinite:
 
     def examine(self, asked: Asked) -> List[Conclusion]:
         bad = [s for s in asked.sources if s.gradient is not None and not s.gradient.is_finite]
+        # After a bad update every later step is bad too, and says nothing new.
+        if self._has_found and any(v.held.is_variable and not v.is_finite for v in asked.ancestry):
+            return []
         loss, scale = self._unscaled(asked.op.inputs)
         if loss is not None and not loss.is_finite and (bad or not loss.shape):
             cause = self._forward(asked, loss)
             names: Sequence[Optional[str]] = [source.name for source in bad] or [None]
             symptom = SYMPTOMS["nan"] if bad else BAD_LOSS
-            found = [Conclusion(cause, symptom, name) for name in names if cause]
+            found = [Conclusion(cause, symptom, name) for name in names]
         else:
             culprits = [source.gradient.culprit for source in bad if source.gradient]
             # A scale that has fallen to 1 has nothing left to give.
@@ -74,14 +77,13 @@ class NonFinite:
         self.tolerated += 1
         return self._overflows[key] < _OVERFLOWS_AT_ONE_SCALE
 
-    def _forward(self, asked: Asked, loss: Value) -> Optional[Cause]:
+    def _forward(self, asked: Asked, loss: Value) -> Cause:
         op, first = _first_not_finite(loss)
         if op is None:
             return Cause(CANNOT_TELL, asked.op.site.place, "the loss was made before tracing")
         held = first.held
         if held.is_variable:
-            # After a bad update every later step is bad too, and says nothing new.
-            return None if self._has_found else self._bad_weight(held)
+            return self._bad_weight(held)
         if first.op is None or first.op.name.startswith(_READS_DATA):
             return self._bad_input(asked, op, first)
         op = first.op

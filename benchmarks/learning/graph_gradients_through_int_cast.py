@@ -1,0 +1,20 @@
+"""tf.gradients gives None for an adversarial perturbation.
+The image is cast to uint8 and back."""
+
+import tensorflow as tf
+
+keras, layers = tf.keras, tf.keras.layers
+keras.utils.set_random_seed(0)
+model = keras.Sequential([keras.Input((4, 4, 1)), layers.Flatten(), layers.Dense(2)])
+image = tf.random.uniform((1, 4, 4, 1))
+
+
+@tf.function
+def direction(img):
+    pixels = tf.cast(img * 255.0, tf.uint8)  # the cause
+    logits = model(tf.cast(pixels, tf.float32) / 127.5 - 1.0)
+    loss = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=[1], logits=logits)
+    return tf.gradients(loss, img)[0]
+
+
+print(direction(image))

@@ -1,0 +1,29 @@
+"""The middle of a network keeps its first weights.
+Its blocks live in a global dict, which Keras does not track."""
+
+import numpy as np
+import tensorflow as tf
+
+keras, layers = tf.keras, tf.keras.layers
+keras.utils.set_random_seed(0)
+x = np.random.normal(size=(96, 4)).astype("float32")
+y = x[:, :1] * x[:, 1:2]
+BLOCKS = {"middle": layers.Dense(8, activation="relu")}  # the cause
+BLOCKS["middle"].build((None, 8))
+
+
+class Net(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.stem = layers.Dense(8)
+        self.head = layers.Dense(1)
+
+    def call(self, h):
+        h = self.stem(h)
+        h = BLOCKS["middle"](h)  # the cause
+        return self.head(h)
+
+
+model = Net()
+model.compile(keras.optimizers.Adam(0.03), "mse")
+print(model.fit(x, y, batch_size=16, epochs=4, verbose=0).history["loss"])

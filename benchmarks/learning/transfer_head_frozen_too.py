@@ -1,0 +1,17 @@
+"""Transfer learning does not lower the loss at all.
+The loop that freezes the base runs over the whole model, head included."""
+
+import numpy as np
+import tensorflow as tf
+
+keras, layers = tf.keras, tf.keras.layers
+keras.utils.set_random_seed(0)
+x = np.random.normal(size=(96, 6)).astype("float32")
+y = (x[:, :1] > 0).astype("float32")
+base = keras.Sequential([keras.Input((6,)), layers.Dense(16, activation="tanh")])
+inputs = keras.Input((6,))
+model = keras.Model(inputs, layers.Dense(1, activation="sigmoid")(base(inputs)))
+for layer in model.layers:  # the cause
+    layer.trainable = False  # the cause
+model.compile(keras.optimizers.Adam(0.05), "binary_crossentropy")
+print(model.fit(x, y, batch_size=16, epochs=3, verbose=0).history["loss"])

@@ -1,0 +1,19 @@
+"""The classifier stays at chance, and only its last bias moves.
+The hidden kernel starts at zero, so every ReLU is dead."""
+
+import numpy as np
+import tensorflow as tf
+
+keras, layers = tf.keras, tf.keras.layers
+keras.utils.set_random_seed(0)
+x = np.random.normal(size=(128, 6)).astype("float32")
+y = x[:, :3].argmax(1)
+model = keras.Sequential(
+    [
+        keras.Input((6,)),
+        layers.Dense(16, activation="relu", kernel_initializer="zeros"),  # the cause
+        layers.Dense(3, activation="softmax"),
+    ]
+)
+model.compile(keras.optimizers.Adam(0.03), "sparse_categorical_crossentropy")
+print(model.fit(x, y, batch_size=16, epochs=3, verbose=0).history["loss"])
