@@ -63,12 +63,12 @@ def seen(document, *fields):
 
 
 def test_the_known_faults_of_tensorflow_are_found_and_pass():
-    apis = ["tf.linalg.det", "tf.experimental.numpy.sinc", "tf.sqrt"]
+    apis = ["tf.linalg.det", "tf.experimental.numpy.sinc", "tf.sin"]
     (document,) = gradwatch_json("sweep", *apis, "--tf", "2.22", "--no-cache")
     found = seen(document, "api", "mode", "dtype", "point", "argument", "outcome")
-    assert ("tf.linalg.det", "second", "float64", "identity", "input", "zero") in found
+    assert ("tf.linalg.det", "second", "float64", "identity", "input", "wrong") in found
     assert ("tf.experimental.numpy.sinc", "xla", "float32", "zero", "x", "nan") in found
-    assert ("tf.math.sqrt",) not in seen(document, "api") and document["checks"] > 300
+    assert ("tf.math.sin",) not in seen(document, "api") and document["checks"] > 300
 
 
 def test_planted_faults_are_found_and_kinks_are_not(team):

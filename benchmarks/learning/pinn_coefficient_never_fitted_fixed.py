@@ -9,7 +9,7 @@ t = tf.reshape(tf.linspace(0.0, 1.0, 24), (-1, 1))
 observed = tf.exp(-2.0 * t)
 net = keras.Sequential([keras.Input((1,)), layers.Dense(12, activation="tanh"), layers.Dense(1)])
 rate = tf.Variable(0.5, name="rate")
-params = net.trainable_variables + [rate]
+params = [*net.trainable_variables, rate]
 
 
 @tf.function

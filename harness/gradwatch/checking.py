@@ -10,6 +10,7 @@ import tensorflow as tf
 from gradwatch.intercept.places import name_of
 from gradwatch.intercept.snapshot import Snapshot, restore
 from gradwatch.intercept.tensors import to_array
+from gradwatch.intercept.tf_private import flatten
 from gradwatch.numeric.differences import random_like
 from gradwatch.numeric.sampling import Slopes, is_same
 from gradwatch.numeric.tolerances import Array, precision_of, widen
@@ -119,7 +120,7 @@ def _calling(loss_fn: Callable[..., Any], named: Dict[str, Any]) -> Function:
         )
 
     def function(sources: List[Any]) -> List[Any]:
-        outputs = tf.nest.flatten(loss_fn(*[sources[index] for index in passed or ()]))
+        outputs = flatten(loss_fn(*[sources[index] for index in passed or ()]))
         return [tf.convert_to_tensor(getattr(part, "flat_values", part)) for part in outputs]
 
     return function

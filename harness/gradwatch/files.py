@@ -52,13 +52,17 @@ def _decode_python(data: bytes) -> str:
 
 
 def _read(path: Path, limit: int, decoder: Callable[[bytes], str]) -> str:
+    data = read_bytes(path, limit)
     try:
-        return decoder(read_bytes(path, limit))
+        return decoder(data)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         problem = f"{path}:{line}: this is not valid {error.encoding} text"
     except SyntaxError as error:
-        problem = f"{path}:1: {error.msg}"
+        # Python names no line, and keeps the one that it could not read.
+        unread = getattr(error.__context__, "object", b"").rstrip()
+        line = data.count(b"\n", 0, max(data.find(unread), 0)) + 1
+        problem = f"{path}:{line}: {error.msg}"
     raise UsageError(f"{problem}. Save the file as UTF-8.")
 
 

@@ -5,6 +5,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from gradwatch.catalog.apis.table import read_reasons, read_table
 from gradwatch.numeric.outcomes import DTYPES, MODES
@@ -54,6 +55,14 @@ def test_one_fault_at_many_points_in_many_modes_is_one_item():
 def test_only_a_check_that_passes_is_fixed(before, after, effect):
     (change,) = api_changes("f", result({AT_ZERO: before}), result({AT_ZERO: after}))
     assert change.effect == effect
+
+
+def test_a_mode_without_a_baseline_is_news_only_for_a_new_fault():
+    before = replace(result({AT_ZERO: "nan"}), modes="reverse")
+    same, other = AT_ZERO._replace(mode="xla"), Check("xla", "complex128", "generic", "x")
+    assert api_changes("f", before, result({AT_ZERO: "nan", same: "nan"})) == []
+    (change,) = api_changes("f", before, result({AT_ZERO: "nan", other: "wrong"}))
+    assert change.effect == "appeared"
 
 
 def test_a_release_that_was_not_measured_is_not_called_right():

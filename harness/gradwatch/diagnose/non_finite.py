@@ -128,9 +128,9 @@ class NonFinite:
         op = culprit.written
         if is_overflow:
             explanation = "the scaled gradient overflows at every step, and the scale never falls"
-            note = f"The first to overflow is the backward step of {op.label} at {at(op.place)}."
+            where = f"The first to overflow is the backward step of {op.label} at {at(op.place)}."
             place = asked.op.inputs[0].origin
-            return Cause("non_finite", place, explanation, op, note, ("fixed_scale",))
+            return Cause("non_finite", place, explanation, op, where, ("fixed_scale",))
         broken = [_first_not_finite(value)[1].op for value in op.inputs if not value.is_finite]
         note = None
         if broken and broken[0] is not None:

@@ -62,7 +62,7 @@ def is_building_for_xla() -> bool:
 
 
 def python_op(function: Callable[..., bool], tensors: List[Any]) -> Any:
-    return _module("ops.script_ops").py_func_common(function, tensors, tf.bool)
+    return _module("ops.script_ops").py_func(function, tensors, tf.bool)
 
 
 def can_trace() -> bool:

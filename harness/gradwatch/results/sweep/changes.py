@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gradwatch.numeric.outcomes import loudness
 from gradwatch.results.records import EnvironmentInfo
-from gradwatch.results.sweep.items import Failed, Item, Kind, failed_checks, gathered
+from gradwatch.results.sweep.items import Failed, Item, Kind, failed_checks, gathered, items_of
 from gradwatch.results.sweep.records import ApiResult, CallResult, SweepDocument
 from gradwatch.results.upgrade import HEADINGS, Difference, Effect
 
@@ -60,13 +60,15 @@ def changes_between(old: SweepDocument, new: SweepDocument) -> list[Change]:
 def api_changes(
     api: str, before: ApiResult, after: ApiResult, *, is_new_shown: bool = True
 ) -> list[Change]:
-    """`is_new_shown` takes in the failures of modes that `before` never checked."""
-    modes = {*after.mode_names} & {*(after if is_new_shown else before).mode_names}
+    """`is_new_shown` takes in the modes that `before` never checked, for faults new to it."""
+    known = {item.kind for item in items_of(api, before)} if before.modes else set()
     groups: dict[tuple[Effect, str], list[tuple[Kind, Failed]]] = {}
     for text in dict.fromkeys([*after.calls, *(() if after.calls else before.calls)]):
         old, new = (side.calls.get(text, CallResult()) for side in (before, after))
         for effect, other, kind, failed in _check_changes(text, old, new):
-            if failed.check.mode in modes:
+            is_compared = failed.check.mode in before.mode_names
+            is_news = is_new_shown and kind not in known
+            if failed.check.mode in after.mode_names and (is_compared or is_news):
                 groups.setdefault((effect, other), []).append((kind, failed))
     return [
         Change(effect, item, other)
