@@ -71,6 +71,11 @@ def test_the_known_faults_of_tensorflow_are_found_and_pass():
     assert ("tf.math.sin",) not in seen(document, "api") and document["checks"] > 300
 
 
+def test_a_bijectors_cache_is_no_finding():
+    (document,) = gradwatch_json("sweep", "tfp.bijectors.Shift.forward", "--mode", "forward")
+    assert document["checks"] and document["findings"] == []
+
+
 def test_planted_faults_are_found_and_kinks_are_not(team):
     (document,) = team.json("sweep", *EAGER, status=1)
     assert seen(document, "api", "mode", "outcome") == {

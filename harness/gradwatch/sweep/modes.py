@@ -72,9 +72,12 @@ class Modes:
 
     def _forward(self, operands: Operands, chosen: Sequence[int]) -> Tuple[Tensors, List[Tensors]]:
         slopes = []
-        for source, index in zip(self._sources(operands, chosen), chosen):
+        for index in chosen:
+            # New tensors: a TFP bijector would answer the same ones from its cache.
+            fresh = operands._replace(inputs=[tf.identity(each) for each in operands.inputs])
+            (source,) = self._sources(fresh, [index])
             with tf.autodiff.ForwardAccumulator(source, operands.directions[index]) as accumulator:
-                outputs = self.outputs(operands.inputs)
+                outputs = self.outputs(fresh.inputs)
             slopes.append([accumulator.jvp(output) for output in outputs])
         return outputs, slopes
 
