@@ -120,6 +120,12 @@ def bench_why(session: nox.Session) -> None:
     run(session, "python", "benchmarks/why.py", *session.posargs)
 
 
+@nox.session(default=False)
+def audit(session: nox.Session) -> None:
+    """Check 40 of the sweep's findings against closed forms."""
+    run(session, "python", "benchmarks/audit")
+
+
 @nox.session(name="bench-sweep", default=False)
 def bench_sweep(session: nox.Session) -> None:
     """Time the sweep against tf.test.compute_gradient, the catalogue and its own rerun."""

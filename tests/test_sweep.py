@@ -76,6 +76,11 @@ def test_a_bijectors_cache_is_no_finding():
     assert document["checks"] and document["findings"] == []
 
 
+def test_an_output_of_unknown_shape_is_no_finding():
+    (document,) = gradwatch_json("sweep", "keras.ops.inner", "--mode", "graph")
+    assert document["checks"] and document["findings"] == []
+
+
 def test_planted_faults_are_found_and_kinks_are_not(team):
     (document,) = team.json("sweep", *EAGER, status=1)
     assert seen(document, "api", "mode", "outcome") == {

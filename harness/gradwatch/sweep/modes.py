@@ -55,7 +55,7 @@ class Modes:
         with tf.GradientTape() as tape:
             tape.watch(sources)
             outputs = self.outputs(operands.inputs)
-        gradients = tape.gradient(outputs, sources, list(operands.cotangents))
+        gradients = tape.gradient(outputs, sources, list(map(_like, outputs, operands.cotangents)))
         return outputs, [[None if each is None else _dense(each)] for each in gradients]
 
     def _second(self, operands: Operands, chosen: Sequence[int]) -> Tuple[Tensors, List[Tensors]]:
@@ -80,6 +80,11 @@ class Modes:
                 outputs = self.outputs(fresh.inputs)
             slopes.append([accumulator.jvp(output) for output in outputs])
         return outputs, slopes
+
+
+def _like(output: Any, cotangent: Any) -> Any:
+    """A graph refuses a cotangent whose shape is better known than that of a branch's output."""
+    return cotangent if output.shape.is_fully_defined() else tf.reshape(cotangent, tf.shape(output))
 
 
 def _dense(value: Any) -> Any:
