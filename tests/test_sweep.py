@@ -77,7 +77,7 @@ def test_a_bijectors_cache_is_no_finding():
 
 
 def test_an_output_of_unknown_shape_is_no_finding():
-    (document,) = gradwatch_json("sweep", "keras.ops.inner", "--mode", "graph")
+    (document,) = gradwatch_json("sweep", "keras.ops.inner", "tf.image.rot90", "--mode=graph,xla")
     assert document["checks"] and document["findings"] == []
 
 
@@ -139,6 +139,11 @@ def test_a_recorded_finding_becomes_a_script_and_a_case(team):
     team("new", "numeric/det", "--from", "tf.linalg.det")
     assert team.run(tf="2.22")["numeric/det"]["verdict"] == "affected"
     assert team.run(tf="2.15")["numeric/det"]["verdict"] == "unaffected"
+
+
+def test_a_script_shows_a_mixed_second_derivative(team):
+    team("new", "tfp/gamma", "--from", "tfp.distributions.Gamma.log_prob")
+    assert team.run(tf="2.22")["tfp/gamma"]["verdict"] == "affected"
 
 
 def test_diff_and_bisect_cover_findings():

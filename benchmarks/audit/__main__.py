@@ -81,6 +81,8 @@ def verdict(finding: Reproducible, value: float, claim: list[float] | None) -> s
     def slope(x: Any) -> Any:
         return weighted_sum(gradient(loss, x, _STEPS[0]))
 
+    if mode == "second" and len(inputs) > 1:
+        return "a mixed second derivative, which this cannot judge"
     if not mp.almosteq(loss(centre), value, 1e-6, 1e-6):
         return "the closed form has another value"
     function, step = (slope, _STEPS[1]) if mode == "second" else (loss, _STEPS[0])

@@ -51,7 +51,7 @@ def gradient(loss, x):
         value = loss()
     result = tape.gradient(value, x)
     return None if result is None else tf.convert_to_tensor(result)
-
+{helper}
 
 def repro():
     x, loss = build("{dtype}")
@@ -80,13 +80,22 @@ _REPROS = {
     "reverse": "return gradient(loss, x)",
     "graph": "return tf.function(lambda: gradient(loss, x))()",
     "xla": "return tf.function(lambda: gradient(loss, x), jit_compile=True)()",
-    "second": "return gradient(lambda: weighted_sum(gradient(loss, x)), x)",
+    "second": "return gradient(lambda: slope(loss), x)",
     "forward": """\
 tangent = tf.cast(np.linspace(1, 2, np.size(x.numpy())).reshape(x.shape), x.dtype)
 with tf.autodiff.ForwardAccumulator(x, tangent) as accumulator:
     value = loss()
 return accumulator.jvp(value)""",
 }
+_SLOPE = '''
+
+def slope(loss):
+    """Of every argument, so that mixed second derivatives count."""
+    with tf.GradientTape() as tape:
+        value = loss()
+    found = tape.gradient(value, tape.watched_variables())
+    return weighted_sum(tf.concat([tf.reshape(g, [-1]) for g in found if g is not None], 0))
+'''
 _ALONG_TANGENT = "np.linspace(1, 2, result.size).dot(result.real.ravel())"
 _WEIGHTS = """\
 call(*map(tf.convert_to_tensor, inputs))
@@ -139,10 +148,11 @@ def finding_script(finding: Reproducible) -> str:
         build=textwrap.indent(_build(call, point, is_complex, has_weights), "    "),
         source=f"inputs[{position}]" if position < inputs else f"weights[{position - inputs}]",
         dtype=dtype,
+        helper=_SLOPE * (mode == "second"),
         wide=dtype if is_complex else "float32" if "float64" in refused - working else "float64",
         repro=textwrap.indent(_REPROS[mode], "    "),
         steps="(1e-3, 1e-3j)" if is_complex else "(1e-3,)",
-        differenced="weighted_sum(gradient(loss, x))" if mode == "second" else "loss()",
+        differenced="slope(loss)" if mode == "second" else "loss()",
         expected=_ALONG_TANGENT if mode == "forward" else "result",
     )
 

@@ -55,7 +55,8 @@ class Modes:
         with tf.GradientTape() as tape:
             tape.watch(sources)
             outputs = self.outputs(operands.inputs)
-        gradients = tape.gradient(outputs, sources, list(map(_like, outputs, operands.cotangents)))
+            targets, cotangents = map(list, zip(*map(_seeded, outputs, operands.cotangents)))
+        gradients = tape.gradient(targets, sources, cotangents)
         return outputs, [[None if each is None else _dense(each)] for each in gradients]
 
     def _second(self, operands: Operands, chosen: Sequence[int]) -> Tuple[Tensors, List[Tensors]]:
@@ -82,9 +83,13 @@ class Modes:
         return outputs, slopes
 
 
-def _like(output: Any, cotangent: Any) -> Any:
-    """A graph refuses a cotangent whose shape is better known than that of a branch's output."""
-    return cotangent if output.shape.is_fully_defined() else tf.reshape(cotangent, tf.shape(output))
+def _seeded(output: Any, cotangent: Any) -> Tuple[Any, Any]:
+    """A graph may refuse a cotangent whose shape is better known than its output's."""
+    if output.shape.is_fully_defined():
+        return output, cotangent
+    weights = tf.gather(tf.reshape(cotangent, [-1]), tf.range(tf.size(output)))
+    total = tf.reduce_sum(tf.reshape(output, [-1]) * tf.math.conj(weights))
+    return total, tf.ones([], output.dtype)
 
 
 def _dense(value: Any) -> Any:
