@@ -81,6 +81,12 @@ def test_an_output_of_unknown_shape_is_no_finding():
     assert document["checks"] and document["findings"] == []
 
 
+def test_a_gradient_of_another_shape_is_wrong():
+    """Old releases leave the gradient of atan2 as large as the broadcast."""
+    (document,) = gradwatch_json("sweep", "tf.math.atan2", "--tf", "2.2", "--mode", "reverse")
+    assert seen(document, "outcome", "argument") == {("wrong", "x")}
+
+
 def test_planted_faults_are_found_and_kinks_are_not(team):
     (document,) = team.json("sweep", *EAGER, status=1)
     assert seen(document, "api", "mode", "outcome") == {

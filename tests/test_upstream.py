@@ -90,9 +90,15 @@ def test_a_script_is_bisected_and_no_change_is_status_1(team):
 def test_tracking_records_a_release_that_the_matrix_lacks(team):
     team.configure('matrix = "matrix.toml"')
     team.case("square", SQUARE)
+    team.write("sweep/few.toml", 'dtypes = ["float32"]\n[tf.linalg]\ndet = "input: square"\n')
     team("env", "add", load_matrix(SHIPPED_MATRIX).names[-2])
+    team("run", "--tf", "latest", "--accept")
+    team("sweep", "--accept")
     team("track", "--no-nightly", "--summary", "summary.md")
-    assert f"Recorded: {LATEST}" in (team.root / "summary.md").read_text()
+    summary = (team.root / "summary.md").read_text()
+    assert f"Recorded: {LATEST}" in summary
+    assert f"New in {LATEST}, and not in the sweep's table: `" in summary
+    assert "tf.linalg.det" in (team.root / "reports" / "sweep" / f"{LATEST}.json").read_text()
     recorded = json.loads((team.results / f"{LATEST}.json").read_text())
     assert recorded["cases"]["square"]["verdict"] == "unaffected"
     assert f'name = "{LATEST}"' in (team.root / "matrix.toml").read_text()

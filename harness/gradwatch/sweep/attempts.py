@@ -41,7 +41,13 @@ class Attempt(NamedTuple):
     rows: List[int]
 
 
+class _WrongShapeError(Exception):
+    pass
+
+
 def failure_of(error: BaseException) -> Failure:
+    if isinstance(error, _WrongShapeError):
+        return Failure("wrong", str(error))
     raised = describe_exception(error)
     text = f"{raised.type}: {_NODE.sub('', raised.message)}"
     if not _NOT_THERE.search(text):
@@ -136,7 +142,7 @@ def _blank(subject: Subject, count: int, widths: List[int]) -> Measured:
 def _fill(whole: Measured, rows: slice, part: Measured) -> None:
     for into, new in zip(whole.derivatives, part.derivatives):
         if new.shape[1] not in (1, into.shape[1]):
-            raise ValueError(f"a derivative has {new.shape[1]} values in place of {into.shape[1]}")
+            raise _WrongShapeError(f"gives {new.shape[1]} values in place of {into.shape[1]}")
     whole.values[rows] = part.values
     for into, new in zip([*whole.derivatives, *whole.is_none], [*part.derivatives, *part.is_none]):
         into[rows] = new
