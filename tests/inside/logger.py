@@ -6,6 +6,7 @@ import io
 import random
 import runpy
 import sys
+import unittest
 import warnings
 
 import numpy as np
@@ -211,12 +212,12 @@ def test_a_model_with_no_call_and_an_optimizer_of_its_own():
         model = WithoutCall()
         model.compile()
         model.fit(X, Y, callbacks=[GradientLogger(*batch, log_dir=folder)], verbose=0)
-        assert_logged(read_events(folder), "out/kernel", -X.mean(0))
+        assert_logged(read_events(folder), "/kernel", -X.mean(0))
 
 
 def test_steps_are_counted_with_several_in_one_call():
     if tf.__version__.startswith(("2.2.", "2.3.")):
-        return
+        raise unittest.SkipTest("this release has no steps_per_execution")
     model = linear_model()
     model.compile("sgd", "mse", steps_per_execution=3)
     logger = GradientLogger(log_dir="logs", unit="step")
@@ -226,7 +227,7 @@ def test_steps_are_counted_with_several_in_one_call():
 
 def test_loss_scaling_saves_small_gradients_and_is_taken_out_again():
     if not hasattr(tf.keras.mixed_precision, "LossScaleOptimizer"):
-        return
+        raise unittest.SkipTest("this release has no LossScaleOptimizer")
     policy = tf.keras.mixed_precision.Policy("mixed_float16")
     for folder, batch in (("plain", ()), ("batch", (X, Y))):
         model = linear_model(layers.Dense(1, name="half", dtype=policy), kernel_initializer="ones")

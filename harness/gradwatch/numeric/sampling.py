@@ -41,7 +41,8 @@ class Slopes:
             if verdict == "wrong":
                 return verdict, f"{label}, {self._both(claim, seen)}"
             # Zero beside zero is what a dead gradient and a dead function have in common.
-            if claim or not all(each.admits(0.0) for each in seen):
+            is_flat = all(each.admits(0.0) for each in seen) and any(e.is_smooth for e in seen)
+            if claim or not is_flat:
                 agreeing, undecided = agreeing + bool(verdict), undecided + (not verdict)
         if agreeing > undecided or not gradient.size:
             return "ok", ""
