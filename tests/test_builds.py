@@ -56,6 +56,8 @@ def test_an_interrupted_build_leaves_no_process_and_is_not_trusted(team, stop):
 def test_two_runs_at_once_build_once(team):
     if state(team) == "built":
         team("env", "prune", SMALL)
+    # uv cannot do this for Python 3.6, so the setting must not reach it.
+    team.env["UV_COMPILE_BYTECODE"] = 1
     runs = [team.start("run", "--tf", SMALL, "--no-cache") for _ in range(2)]
     printed = "".join(run.communicate()[0] for run in runs)
     assert [run.returncode for run in runs] == [0, 0], printed
