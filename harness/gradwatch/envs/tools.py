@@ -69,10 +69,10 @@ def run_tool(
 def run_uv(arguments: Sequence[str | Path], task: str, cwd: Path, cache: Path) -> str:
     variables = {"UV_CACHE_DIR": str(cache), "UV_PYTHON_DOWNLOADS": "never"}
     # The user's settings may ask for bytecode, which uv cannot compile on Python 3.6.
-    variables["UV_COMPILE_BYTECODE"] = "false"
+    options = ["--no-compile-bytecode"] * ([*arguments[:2]] == ["pip", "install"])
     if index := configured_index():
         variables["UV_DEFAULT_INDEX"] = index
-    return run_tool([uv_program(), "--quiet", *arguments], task, cwd, variables)
+    return run_tool([uv_program(), "--quiet", *arguments, *options], task, cwd, variables)
 
 
 def uv_program() -> str:
