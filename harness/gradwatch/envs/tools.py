@@ -28,7 +28,8 @@ _MACHINE_FAULTS = {
 }
 # These would redirect an installer or a probe to the host's own packages.
 _HOST_VARIABLES = re.compile(
-    r"PYTHON\w*|VIRTUAL_ENV|CONDA_PREFIX|UV_(PYTHON\w*|SYSTEM_PYTHON|EXCLUDE_NEWER|CONSTRAINT)"
+    r"PYTHON\w*|VIRTUAL_ENV|CONDA_PREFIX"
+    r"|UV_(PYTHON\w*|SYSTEM_PYTHON|EXCLUDE_NEWER|CONSTRAINT|COMPILE_BYTECODE)"
 )
 _finding_uv = threading.Lock()
 

@@ -114,7 +114,9 @@ class Sweeper:
         columns = map(np.stack, zip(*points.values(), strict=True))
         inputs = list(map(Input, call.signature.domains, columns))
         paths = self._paths if is_own(call.api) else []
-        return CheckCall(source_of(call), inputs, list(points), cells, {}, paths, only is None)
+        # A team's op may branch on its whole input, which a batch of points would hide.
+        may_batch = only is None and not is_own(call.api)
+        return CheckCall(source_of(call), inputs, list(points), cells, {}, paths, may_batch)
 
     def _retrial(self, call: Call, result: CallResult, baseline: CallResult) -> CheckCall:
         """Whatever fails now or failed before, one point at a time."""
