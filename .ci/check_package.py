@@ -10,7 +10,15 @@ from gradwatch.envs.tools import uv_program
 
 ROOT = Path(__file__).resolve().parents[1]
 # The main job may be served from the cache, so one family is also run afresh.
-COMMANDS = ("--version", "run tape --no-cache", "run", "search hypot", "report --html site")
+COMMANDS = (
+    "--version",
+    "run tape --no-cache",
+    "run",
+    "search hypot",
+    "report --html site",
+    "show tf.linalg.det",
+    "bundle",
+)
 
 
 def uv(*arguments: str | Path) -> None:
