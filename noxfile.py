@@ -73,7 +73,7 @@ def tests(session: nox.Session) -> None:
 def unit(session: nox.Session) -> None:
     """Run the tests that need no TensorFlow and no network, and report their coverage."""
     coverage = ["--cov=gradwatch", "--cov-report=term:skip-covered"]
-    run(session, "pytest", "tests/unit", "-q", *coverage, *session.posargs)
+    run(session, "pytest", "tests/unit", "-q", "-n", "auto", *coverage, *session.posargs)
 
 
 @nox.session(default=False)
