@@ -1,6 +1,7 @@
 """What is taken from the user's configuration, files and machine."""
 
 import codecs
+import importlib
 from pathlib import Path
 
 import pytest
@@ -69,3 +70,9 @@ def test_parallelism_keeps_within_a_containers_cores_and_memory(tmp_path, monkey
     assert default_jobs(tmp_path) == default_jobs(tmp_path / "no limits")
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     assert default_jobs(tmp_path) == 1
+
+
+@pytest.mark.parametrize("name", ["try", "why", "bisect"])
+def test_a_script_has_a_time_limit_by_default(name):
+    command = importlib.import_module(f"gradwatch.cli.{name}").command
+    assert command.make_context(name, ["train.py"]).params["timeout"] == 300

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-SCRIPT_TIMEOUT = 300
-
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
 
 
@@ -121,8 +119,9 @@ def recording_options(command: Command) -> Command:
 timeout_option = click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
+    default=300,
     metavar="SECONDS",
-    help=f"Stop a script after this long, keeping what was seen.  [{SCRIPT_TIMEOUT}]",
+    help="Stop a script after this long, keeping what was seen.  [300]",
 )
 steps_option = click.option(
     "--steps", type=click.IntRange(min=1), help="Stop a script after this many training steps."

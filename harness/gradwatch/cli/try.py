@@ -36,7 +36,7 @@ def command(
     tf: str | None,
     overrides: tuple[str, ...],
     python: str | None,
-    timeout: float | None,
+    timeout: float,
     steps: int | None,
     ephemeral: bool,
     verbose: bool,
@@ -44,7 +44,7 @@ def command(
 ) -> ExitStatus:
     """Run an unmodified script or notebook on each release, with your rights: no sandbox."""
     project, (script, arguments) = find_project(), common.chosen_script(file, module, arguments)
-    how = ScriptOptions(arguments, timeout or common.SCRIPT_TIMEOUT, steps)
+    how = ScriptOptions(arguments, timeout, steps)
     options = Options(ephemeral=ephemeral, package=project.package)
     tried = try_script(project, script, Where(tf, overrides, python), options, how, say)
     if as_json:

@@ -3,6 +3,7 @@
 import textwrap
 
 import click
+from click.core import ParameterSource
 
 from gradwatch.cli import common
 from gradwatch.cli.common import echo, echo_json, say
@@ -42,7 +43,7 @@ def command(
     tf: str | None,
     overrides: tuple[str, ...],
     python: str | None,
-    timeout: float | None,
+    timeout: float,
     steps: int | None,
     verbose: bool,
     as_json: bool,
@@ -51,11 +52,11 @@ def command(
     project, (script, arguments) = find_project(), common.chosen_script(file, module, arguments)
     if until_nan and steps:
         raise UsageError("--until-nan takes no --steps. To limit it, use --timeout.")
-    how = ScriptOptions(
-        arguments, timeout or common.SCRIPT_TIMEOUT, steps or _DEFAULT_STEPS, "diagnose"
-    )
+    how = ScriptOptions(arguments, timeout, steps or _DEFAULT_STEPS, "diagnose")
     if until_nan:
-        how = ScriptOptions(arguments, timeout, None, "until_nan")
+        source = click.get_current_context().get_parameter_source("timeout")
+        limit = None if source is ParameterSource.DEFAULT else timeout
+        how = ScriptOptions(arguments, limit, None, "until_nan")
     run = diagnose(project, script, Where(tf, overrides, python), how, say)
     if as_json:
         echo_json(
