@@ -13,10 +13,10 @@ from gradwatch.diagnose.cause import Asked
 from gradwatch.diagnose.trace import Op
 from gradwatch.intercept.places import Place
 from gradwatch.intercept.tensors import to_array
+from gradwatch.numeric.outcomes import ROUND_VALUES
 from gradwatch.numeric.tolerances import Array
 from gradwatch.protocol.messages import ApiUse
 
-_VALUES = {"zero": 0.0, "one": 1.0, "two": 2.0, "half": 0.5, "minus_one": -1.0}
 _LARGEST_MATRIX = 64
 
 
@@ -62,8 +62,10 @@ def _is_inexact(value: Any) -> bool:
 
 
 def _points_of(array: Array, arguments: Dict[str, Array]) -> List[str]:
-    met = {name: bool((array == value).any()) for name, value in _VALUES.items()}
-    met.update({f"all_{name}": bool((array == value).all()) for name, value in _VALUES.items()})
+    met = {name: bool((array == value).any()) for name, value in ROUND_VALUES.items()}
+    met.update(
+        {f"all_{name}": bool((array == value).all()) for name, value in ROUND_VALUES.items()}
+    )
     others = [other for other in arguments.values() if other is not array]
     met["equal"] = any(o.shape == array.shape and bool((o == array).any()) for o in others)
     if array.dtype.kind == "f":

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gradwatch.catalog.apis.points import GENERIC, points_of
-from gradwatch.catalog.apis.table import Call, read_table
+from gradwatch.catalog.apis.table import Call
 from gradwatch.catalog.selection import select_cases
-from gradwatch.numeric.outcomes import UNIMPLEMENTED
+from gradwatch.jobs.sweep import Apis
+from gradwatch.numeric.outcomes import ROUND_VALUES, UNIMPLEMENTED
 from gradwatch.project import Project, shipped_project
 from gradwatch.protocol.findings import short_path
 from gradwatch.protocol.messages import ApiUse
@@ -15,7 +16,7 @@ from gradwatch.results.records import EnvironmentInfo
 from gradwatch.results.sweep.records import ApiResult, Check
 from gradwatch.results.sweep.store import baseline_for
 
-_ROUND = {0: "zero", 1: "one", 2: "two", 0.5: "half", -1: "minus_one"}
+_ROUND = {value: name for name, value in ROUND_VALUES.items()}
 _WHOLE_MATRIX = ("identity", "singular")
 
 
@@ -47,8 +48,7 @@ def _from_sweep(project: Project, api: str, result: ApiResult, use: ApiUse) -> I
     ]
     if not candidates:
         return
-    table = read_table(shipped_project().sweep) | read_table(project.sweep)
-    calls = {call.text: call for call in table.get(api, ())}
+    calls = {call.text: call for call in Apis(project).table.get(api, ())}
     for text, check, outcome in candidates:
         if text in calls and _has_options_of(text, use) and _is_at(calls[text], check, use):
             order = "second derivative" if check.mode == "second" else "gradient"

@@ -22,6 +22,8 @@ FAILING = OUTCOMES[1:-1]
 # In the sweep, TensorFlow's clear word that it has no such gradient.
 UNIMPLEMENTED = "unimplemented"
 MODES = ("reverse", "graph", "xla", "forward", "second")
+# The sweep's points at which an argument is one round number.
+ROUND_VALUES = {"zero": 0, "one": 1, "two": 2, "half": 0.5, "minus_one": -1}
 # A wide dtype comes before the narrow ones that are compared with it.
 DTYPES = ("float64", "float32", "float16", "bfloat16", "complex128")
 # Nothing raises, no value looks broken, and training goes wrong.

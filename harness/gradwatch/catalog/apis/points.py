@@ -9,10 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from gradwatch.numeric.outcomes import ROUND_VALUES
+
 Array = Any
 GENERIC = "generic"
 _LARGE = 96
-_ROUND_VALUES = {"zero": 0, "one": 1, "two": 2, "half": 0.5, "minus_one": -1}
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def _combinations(
         for label in ("zero", "one", "two")[: 3 if len(domain.shape) < 2 else 1]:
             if label in special[at]:
                 moved = [*generic[:at], special[at][label], *generic[at + 1 :]]
-                points[f"{name}={_ROUND_VALUES[label]}"] = moved
+                points[f"{name}={ROUND_VALUES[label]}"] = moved
     return points
 
 
@@ -154,7 +155,7 @@ def _special(domain: Domain, generic: Array) -> Iterator[tuple[str, Array]]:
 def _values(generic: Array) -> Iterator[tuple[str, Array]]:
     import numpy as np
 
-    for name, value in list(_ROUND_VALUES.items())[: None if generic.ndim < 2 else 2]:
+    for name, value in list(ROUND_VALUES.items())[: None if generic.ndim < 2 else 2]:
         yield name, np.full_like(generic, value)
     yield "negative", -np.abs(generic.real) + 1j * generic.imag
     large = _LARGE + np.round(4 * generic.real) / 2 + 1j * generic.imag
