@@ -50,7 +50,7 @@ def _from_sweep(project: Project, api: str, result: ApiResult, use: ApiUse) -> I
         return
     calls = {call.text: call for call in Apis(project).table.get(api, ())}
     for text, check, outcome in candidates:
-        if text in calls and _has_options_of(text, use) and _is_at(calls[text], check, use):
+        if text in calls and _has_options_of(calls[text], use) and _is_at(calls[text], check, use):
             order = "second derivative" if check.mode == "second" else "gradient"
             where = "an ordinary point" if check.point == GENERIC else f"the point `{check.point}`"
             yield (
@@ -60,9 +60,14 @@ def _from_sweep(project: Project, api: str, result: ApiResult, use: ApiUse) -> I
             )
 
 
-def _has_options_of(text: str, use: ApiUse) -> bool:
+def _has_options_of(call: Call, use: ApiUse) -> bool:
     """An entry that does more than pass its arguments and plain options is not compared."""
-    expression = text.partition("->")[2].strip()
+    for name, _, value in (constant.partition("=") for constant in call.signature.constants):
+        # A switch or a name chooses the formula. A number, such as an axis, seldom does.
+        is_choice = value in ("True", "False") or value.startswith("'")
+        if is_choice and use.options.get(name) != value:
+            return False
+    expression = call.text.partition("->")[2].strip()
     if not expression:
         return True
     if not re.fullmatch(r"f\([a-z_]\w*(, [a-z_]\w*(=[\w.'\"-]+)?)*\)", expression):

@@ -1,0 +1,15 @@
+"""What `why` says of a traced call, from the recorded sweeps."""
+
+from gradwatch.jobs.known_faults import known_faults
+from gradwatch.project import shipped_project
+from gradwatch.protocol.messages import ApiUse
+from gradwatch.results.sweep.store import read_sweep
+
+
+def test_a_fault_that_needs_an_option_is_cited_only_for_calls_with_it():
+    """On 2.9, the gradient of an inverse is wrong with adjoint=True alone."""
+    project = shipped_project()
+    release = read_sweep(project.sweep_results, "2.9").environment
+    for adjoint, remarks in (("True", 1), ("False", 0)):
+        use = ApiUse("tf.linalg.inv", "a.py", 1, "float32", ["reverse"], {}, {"adjoint": adjoint})
+        assert len(known_faults(project, release, [use])) == remarks
