@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gradwatch.numeric.differences import random_like, true_gradient
-from gradwatch.numeric.members import gather, judge
+from gradwatch.numeric.members import gather, judge, show
 from gradwatch.numeric.reference import Reference
 from gradwatch.numeric.sampling import Slopes
 from gradwatch.numeric.tolerances import DOUBLE, SINGLE
@@ -124,3 +124,9 @@ def test_the_tolerance_follows_the_size_of_what_is_expected(exponent):
 def test_where_zeros_are_expected_the_tolerance_is_absolute():
     assert outcome(np.float32([1e-7]), [0.0]) == "ok"
     assert outcome(np.float32([1e-5]), [0.0]) == "wrong"
+
+
+def test_complex_values_beyond_any_magnitude_are_shown():
+
+    values = np.array([1.5e308 + 1.5e308j, complex(np.nan, np.nan), 2j])
+    assert show(values) == "[1.5e+308+1.5e+308j, nan+nanj, 0+2j]"

@@ -69,7 +69,8 @@ def show(tree: Tree) -> Optional[str]:
     flat = array.ravel()[:_SHOWN_VALUES]
     if is_numeric(array):
         noise = size_of(widen(flat)) * _NOISE
-        shown = [f"{0 if abs(x) < noise else x + 0:.4g}" for x in widen(flat).tolist()]
+        # Python's own abs() can raise for a complex number that is huge, or NaN.
+        shown = [f"{0 if np.abs(x) < noise else x + 0:.4g}" for x in widen(flat).tolist()]
     else:
         shown = [type(x).__name__ if array.dtype.kind == "O" else repr(x) for x in flat.tolist()]
     if array.ndim == 0:
