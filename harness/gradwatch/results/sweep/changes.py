@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from gradwatch.catalog.apis.points import GENERIC
 from gradwatch.numeric.outcomes import UNIMPLEMENTED, loudness
@@ -11,11 +10,8 @@ from gradwatch.results.sweep.items import Failed, Item, Kind, failed_checks, gat
 from gradwatch.results.sweep.records import ApiResult, CallResult, Check, SweepDocument
 from gradwatch.results.upgrade import HEADINGS, Difference, Effect
 
-
-class _Move(NamedTuple):
-    effect: Effect
-    other: str
-    is_gone: bool = False
+# Checks that agree in `effect`, `other` and `is_gone` make one `Change`.
+_Move = tuple[Effect, str, bool]
 
 
 @dataclass(frozen=True)
@@ -100,8 +96,8 @@ def api_changes(
             if failed.check.mode in after.mode_names and (is_compared or is_news):
                 groups.setdefault(move, []).append((kind, failed))
     return [
-        Change(move.effect, item, move.other, move.is_gone)
-        for move, checks in groups.items()
+        Change(effect, item, other, is_gone)
+        for (effect, other, is_gone), checks in groups.items()
         for item in gathered(api, checks)
     ]
 
@@ -118,7 +114,7 @@ def _check_changes(
             before.get(check) == after.get(check) == failed.outcome
             for check in _plainer(failed.check)
         )
-        return _Move("changed" if is_same_fault else effect, other, is_gone)
+        return "changed" if is_same_fault else effect, other, is_gone
 
     for kind, failed in failed_checks(text, new):
         was = before.get(failed.check, "unsupported")
@@ -137,5 +133,5 @@ def _check_changes(
 def _plainer(check: Check) -> list[Check]:
     """While one of these fails, a pass of `check` may just be an error too small to see."""
     generic = check._replace(point=GENERIC)
-    is_half = check.dtype in ("float16", "bfloat16")
+    is_half = check.dtype.endswith("float16")
     return [generic, generic._replace(dtype="float64")] if is_half else [generic]
