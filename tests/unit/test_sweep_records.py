@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from gradwatch.catalog.apis.table import read_reasons, read_table
 from gradwatch.numeric.outcomes import DTYPES, MODES
 from gradwatch.project import shipped_project
+from gradwatch.report.sweep import markdown_report
 from gradwatch.results.records import EnvironmentInfo
 from gradwatch.results.sweep import store
 from gradwatch.results.sweep.changes import api_changes
@@ -94,6 +95,12 @@ def test_a_release_that_was_not_measured_is_not_called_right():
         for minor, outcome in enumerate(["ok", "nan", "nan", "unsupported", ""])
     ]
     assert item_histories("f", documents)[0].summary == "right on 2.0; fails on 2.1, 2.2"
+
+
+def test_the_report_names_no_mode_that_a_release_lacks():
+    outcomes = {AT_ZERO: "ok", AT_ZERO._replace(mode="xla"): "unsupported"}
+    document = SweepDocument(1, EnvironmentInfo("2.0", "3", {}), {"f": result(outcomes)})
+    assert "| 2.0 | reverse | 1 |" in markdown_report([document], {})
 
 
 @pytest.mark.parametrize("document", RECORDED, ids=lambda document: document.name)

@@ -59,12 +59,7 @@ def as_json(document: SweepDocument) -> dict[str, object]:
 
 def coverage(result: ApiResult) -> str:
     """The modes and dtypes in which some check had a truth."""
-    cells = {
-        (check.mode, check.dtype)
-        for call in result.calls.values()
-        for check, outcome in call.outcomes().items()
-        if outcome != "unsupported"
-    }
+    cells = _measured_cells(result)
     if not cells:
         refusals = (call.refusal for call in result.calls.values() if call.refusal)
         reason = next(refusals, "no point has a truth" if result.calls else "the release lacks it")
@@ -126,7 +121,7 @@ def markdown_report(
     ]
     for document in documents:
         results = [result for result in document.apis.values() if result.is_checked]
-        modes = [mode for mode in MODES if all(mode in result.mode_names for result in results)]
+        modes = [mode for mode in MODES if _is_covered(mode, results)]
         cells = [document.name, "all" if len(modes) == len(MODES) else ", ".join(modes)]
         cells += map(str, (len(results), document.check_count, sum(r.is_faulty for r in results)))
         lines.append(f"| {' | '.join(map(markdown_text, cells))} |")
@@ -165,6 +160,21 @@ def _registry(document: SweepDocument, reasons: Mapping[str, str]) -> Iterator[s
         groups.setdefault(reasons.get(name, "No reason is recorded."), []).append(name)
     for reason, names in groups.items():
         yield f"- {markdown_text(reason)} {', '.join(map(markdown_code, names))}"
+
+
+def _measured_cells(result: ApiResult) -> set[tuple[str, str]]:
+    return {
+        (check.mode, check.dtype)
+        for call in result.calls.values()
+        for check, outcome in call.outcomes().items()
+        if outcome != "unsupported"
+    }
+
+
+def _is_covered(mode: str, results: Sequence[ApiResult]) -> bool:
+    """Asked of every API, and not lacking in the release."""
+    is_measured = any(mode == seen for result in results for seen, _ in _measured_cells(result))
+    return is_measured and all(mode in result.mode_names for result in results)
 
 
 def _items(document: SweepDocument) -> list[Item]:
