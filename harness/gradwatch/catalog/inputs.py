@@ -28,6 +28,9 @@ def state_of_inputs(case: Case) -> str:
 
 def _inputs(path: Path, source: str, seen: set[Path]) -> Iterator[Path | str]:
     folder = path.parent
+    if "sys.path" in source:
+        # It may import from anywhere, so it always counts as changed.
+        yield uuid.uuid4().hex
     for name in sorted(
         {n for names in _IMPORTED.findall(source) for n in re.findall(r"\w+", names)}
     ):
