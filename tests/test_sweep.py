@@ -178,6 +178,15 @@ def test_a_script_shows_a_mixed_second_derivative(team):
     assert team.run(tf="2.22")["tfp/gamma"]["verdict"] == "affected"
 
 
+def test_a_case_from_a_teams_op_finds_its_module_and_sees_it_mended(team):
+    # On 2.2, XLA has another keyword.
+    team("sweep", "ours.scaled", "--tf", "2.2", "--mode", "xla", "--accept")
+    team("new", "ours/scaled", "--from", "ours.scaled")
+    assert team.run(tf="2.2")["ours/scaled"]["verdict"] == "affected"
+    team.write("ours.py", OUR_OPS.replace("2.02", "2"))
+    assert team.run(tf="2.2")["ours/scaled"]["verdict"] == "unaffected"
+
+
 def test_diff_and_bisect_cover_findings():
     changes = json.loads(gradwatch("diff", "2.15", "2.22", "--json", status=1).stdout)["findings"]
     assert ("tf.linalg.det", "broke") in {(each["api"], each["effect"]) for each in changes}

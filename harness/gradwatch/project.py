@@ -43,6 +43,11 @@ class Project:
     sweep_results: Path = _SHIPPED / "reports" / "sweep"
 
     @property
+    def module_folders(self) -> list[Path]:
+        """Where the modules of a team's own entries are looked for."""
+        return [folder for folder in (self.sweep, self.root) if folder]
+
+    @property
     def locks(self) -> Path:
         return self.matrix.parent / "locks"
 

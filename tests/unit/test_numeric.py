@@ -127,6 +127,5 @@ def test_where_zeros_are_expected_the_tolerance_is_absolute():
 
 
 def test_complex_values_beyond_any_magnitude_are_shown():
-
     values = np.array([1.5e308 + 1.5e308j, complex(np.nan, np.nan), 2j])
     assert show(values) == "[1.5e+308+1.5e+308j, nan+nanj, 0+2j]"

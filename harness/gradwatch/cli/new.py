@@ -32,6 +32,7 @@ def command(case_id: str, api: str | None) -> None:
     if api is None:
         text = resources.files("gradwatch.catalog").joinpath("template.py.txt").read_text("utf-8")
     else:
-        text = finding_script(recorded_api(project, api, None).finding())
+        folders = [os.path.relpath(each, Path(path).parent) for each in project.module_folders]
+        text = finding_script(recorded_api(project, api, None).finding(), folders)
     write_atomically(Path(path), text)
     echo(f"Wrote {path}. Try it: gradwatch run {path} --tf latest -v")

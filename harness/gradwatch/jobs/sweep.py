@@ -106,7 +106,7 @@ def sweep_one(
 ) -> tuple[SweepDocument, SweepDocument | None]:
     """What it measures, and the baseline."""
     calls = [call for each in table.values() for call in each]
-    paths = [str(path) for path in (project.sweep, project.root) if path]
+    paths = list(map(str, project.module_folders))
     with (
         contextlib.closing(Target(environment, options, listener.say)) as target,
         contextlib.closing(Sweeper(target, paths)) as sweeper,

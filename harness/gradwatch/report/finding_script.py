@@ -2,12 +2,15 @@
 
 import pprint
 import textwrap
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from gradwatch.catalog.apis.points import points_of
-from gradwatch.catalog.apis.signature import LIBRARIES
+from gradwatch.catalog.apis.signature import LIBRARIES, is_own
 from gradwatch.catalog.apis.table import Call
 from gradwatch.numeric.outcomes import UNIMPLEMENTED
+from gradwatch.packages import are_met
 from gradwatch.results.sweep.items import Reproducible
 
 _SCRIPT = '''\
@@ -76,10 +79,17 @@ if __name__ == "__main__":
     print("finite differences:", expected())
     print("TensorFlow:        ", repro())
 '''
+_FIND_MODULE = """\
+import os
+import sys
+
+for folder in {folders!r}:
+    sys.path.append(os.path.join(os.path.dirname(__file__), folder))
+"""
 _REPROS = {
     "reverse": "return gradient(loss, x)",
     "graph": "return tf.function(lambda: gradient(loss, x))()",
-    "xla": "return tf.function(lambda: gradient(loss, x), jit_compile=True)()",
+    "xla": "return tf.function(lambda: gradient(loss, x), {jit}=True)()",
     "second": "return gradient(lambda: slope(loss), x)",
     "forward": """\
 tangent = tf.cast(np.linspace(1, 2, np.size(x.numpy())).reshape(x.shape), x.dtype)
@@ -121,7 +131,8 @@ _VERBS = {
 }
 
 
-def finding_script(finding: Reproducible) -> str:
+def finding_script(finding: Reproducible, module_folders: Sequence[str] = ()) -> str:
+    """`module_folders` are relative to the script, and serve a team's own API."""
     item, call, result, where = finding
     _, (mode, dtype, point, argument), outcome, _ = item.example
     is_complex, is_half = dtype.startswith("complex"), dtype.endswith("16")
@@ -130,10 +141,14 @@ def finding_script(finding: Reproducible) -> str:
     position, inputs = result.arguments.split().index(argument), len(call.signature.domains)
     has_weights = len(result.arguments.split()) > inputs
     imports = list(dict.fromkeys([LIBRARIES["np"], *call.code.imports]))
+    if module_folders and is_own(item.api):
+        imports.insert(0, _FIND_MODULE.format(folders=[Path(f).as_posix() for f in module_folders]))
     libraries = ["tensorflow", *["tensorflow-probability"] * (LIBRARIES["tfp"] in imports)]
     title = f"The {_SUBJECTS[mode]} of `{item.api}` {_VERBS.get(outcome, f'is {outcome}')}."
     is_keras_3 = not where.packages.get("keras", "2").startswith("2")
     keras = "import keras" if is_keras_3 else "from tensorflow import keras"
+    has_jit_compile = are_met(["tensorflow>=2.5"], where.packages, where.python)
+    jit = "jit_compile" if has_jit_compile else "experimental_compile"
     version = where.packages.get("tensorflow", where.name)
     cause = f"Seen on TensorFlow {version}, by `{argument}`, in {dtype}, at the point `{point}`."
     return _SCRIPT.format(
@@ -150,7 +165,7 @@ def finding_script(finding: Reproducible) -> str:
         dtype=dtype,
         helper=_SLOPE * (mode == "second"),
         wide=dtype if is_complex else "float32" if "float64" in refused - working else "float64",
-        repro=textwrap.indent(_REPROS[mode], "    "),
+        repro=textwrap.indent(_REPROS[mode].format(jit=jit), "    "),
         steps="(1e-3, 1e-3j)" if is_complex else "(1e-3,)",
         differenced="slope(loss)" if mode == "second" else "loss()",
         expected=_ALONG_TANGENT if mode == "forward" else "result",
