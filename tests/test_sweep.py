@@ -52,6 +52,10 @@ def hangs(x):
         time.sleep(600)
     return x * x
 
+def slow(x):
+    time.sleep(0.1)
+    return scaled(x)
+
 def hangs_when_traced(x):
     if x.dtype == tf.float32 and not tf.executing_eagerly():
         time.sleep(600)
@@ -132,6 +136,13 @@ def test_a_hang_in_one_mode_and_dtype_leaves_the_others_checked(team):
     assert document["checks"] == 7
 
 
+def test_the_many_samples_of_a_slow_op_do_not_add_up_to_a_hang(team):
+    entry = 'slow = {calls = "x: at([1.5])", timeout = 4}'
+    team.write("sweep/ours.toml", f'dtypes = ["float64"]\n[ours]\n{entry}\n')
+    (document,) = team.json("sweep", "--tf", FAST, "--mode", "reverse", status=1)
+    assert seen(document, "api", "outcome") == {("ours.slow", "wrong")}
+
+
 def test_a_finding_passes_once_accepted_and_its_repair_is_a_change(team):
     team("sweep", "ours.scaled", *EAGER, "--accept")
     baseline = team.root / "reports" / "sweep" / f"{FAST}.json"
@@ -179,12 +190,12 @@ def test_a_script_shows_a_mixed_second_derivative(team):
 
 
 def test_a_case_from_a_teams_op_finds_its_module_and_sees_it_mended(team):
-    # On 2.2, XLA has another keyword.
-    team("sweep", "ours.scaled", "--tf", "2.2", "--mode", "xla", "--accept")
+    # Before 2.5, XLA has another keyword.
+    team("sweep", "ours.scaled", "--tf", FAST, "--mode", "xla", "--accept")
     team("new", "ours/scaled", "--from", "ours.scaled")
-    assert team.run(tf="2.2")["ours/scaled"]["verdict"] == "affected"
+    assert team.run()["ours/scaled"]["verdict"] == "affected"
     team.write("ours.py", OUR_OPS.replace("2.02", "2"))
-    assert team.run(tf="2.2")["ours/scaled"]["verdict"] == "unaffected"
+    assert team.run()["ours/scaled"]["verdict"] == "unaffected"
 
 
 def test_diff_and_bisect_cover_findings():

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import itertools
 import os
 import sys
 import tempfile
@@ -33,14 +34,17 @@ class Outbox:
     def __init__(self, folder: str) -> None:
         self._folder, self._pid, self._task = folder, os.getpid(), 0
         self._progress = os.open(os.path.join(folder, "progress"), os.O_WRONLY)
+        self._steps = itertools.count()
 
     def begin(self, task: int) -> None:
         self._task = task
         self.progress("")
 
     def progress(self, label: str) -> None:
+        """Numbered, so that a label said again is progress too."""
+        line = f"{self._task} {next(self._steps)} {label}"
         os.lseek(self._progress, 0, os.SEEK_SET)
-        os.write(self._progress, f"{self._task} {label}".encode().ljust(_PROGRESS_BYTES))
+        os.write(self._progress, line.encode().ljust(_PROGRESS_BYTES))
 
     def publish(self, result: Any) -> None:
         # A task may fork, and its copy must not speak for it.

@@ -48,7 +48,7 @@ def _run_in_child(batch: Batch, folder: Path, channel: Channel) -> List[Reply]:
     (folder / "work").mkdir()
     (folder / "tmp").mkdir()
     (folder / "output").touch()
-    (folder / "progress").write_text("0 ")
+    (folder / "progress").write_text("0 0 ")
     pid, poll = _fork(batch, folder, channel) if batch.fork else _spawn(batch, folder)
     try:
         ending = _wait(pid, poll, batch.limits, folder, channel[0])
@@ -57,7 +57,7 @@ def _run_in_child(batch: Batch, folder: Path, channel: Channel) -> List[Reply]:
         poll()
     if ending.status == child.COULD_NOT_WRITE or _is_full(folder):
         return [Reply(Fault(f"no space is left in {folder.parents[1]}"))]
-    last, _, label = (folder / "progress").read_text(encoding="utf-8").partition(" ")
+    last, _, label = (folder / "progress").read_text(encoding="utf-8").split(" ", 2)
     if label.strip() == child.IMPORTING and not (folder / "result-0").exists():
         return [Reply(Fault(f"importing the libraries, the process {ending.ended}"))]
     results = [_result(folder / f"result-{index}") for index in range(int(last) + 1)]
@@ -91,7 +91,7 @@ def _spawn(batch: Batch, folder: Path) -> Tuple[int, Poll]:
 
 
 def _wait(pid: int, poll: Poll, limits: Limits, folder: Path, host: int) -> Reply:
-    progress, deadline = b"0", time.monotonic() + limits.timeout
+    progress, deadline = b"0 0", time.monotonic() + limits.timeout
     polls = 0
     while True:
         status = poll()
