@@ -97,6 +97,14 @@ def test_a_release_that_was_not_measured_is_not_called_right():
     assert item_histories("f", documents)[0].summary == "right on 2.0; fails on 2.1, 2.2"
 
 
+def test_a_fault_of_one_mode_is_not_dated_by_a_fault_of_another():
+    documents = [
+        SweepDocument(1, EnvironmentInfo(f"2.{minor}", "3", {}), {"f": result({check: "nan"})})
+        for minor, check in enumerate([AT_ZERO, AT_ZERO._replace(mode="xla")])
+    ]
+    assert item_histories("f", documents)[0].summary == "fails in another way on 2.0; fails on 2.1"
+
+
 def test_the_report_names_no_mode_that_a_release_lacks():
     outcomes = {AT_ZERO: "ok", AT_ZERO._replace(mode="xla"): "unsupported"}
     document = SweepDocument(1, EnvironmentInfo("2.0", "3", {}), {"f": result(outcomes)})

@@ -8,6 +8,7 @@ from gradwatch.results.sweep.items import Item, Kind, items_of
 from gradwatch.results.sweep.records import ApiResult, SweepDocument
 
 FAILS, RIGHT, UNKNOWN = "fails", "right", "not measured"
+_FAILS_OTHERWISE = "fails in another way"
 
 
 @dataclass(frozen=True)
@@ -17,10 +18,12 @@ class ItemHistory:
     item: Item
     release: str
     states: dict[str, str]
+    #: The releases that have a fault of its kind, but in none of its modes.
+    in_other_modes: tuple[str, ...] = ()
 
     @property
     def summary(self) -> str:
-        spans = spans_by_state(self.states)
+        spans = spans_by_state(self.states | dict.fromkeys(self.in_other_modes, _FAILS_OTHERWISE))
         return "; ".join(f"{state} on {spans[state]}" for state in spans if state != UNKNOWN)
 
 
@@ -38,7 +41,11 @@ def item_histories(api: str, documents: Sequence[SweepDocument]) -> list[ItemHis
             nearest = present[kind].get(release, nearest)
             states[release] = FAILS if release in present[kind] else _absence(nearest, result)
         newest = [name for name in present[kind] if name != "nightly"] or ["nightly"]
-        histories.append(ItemHistory(present[kind][newest[-1]], newest[-1], states))
+        shown = present[kind][newest[-1]]
+        others = (
+            name for name, item in present[kind].items() if not {*item.modes} & {*shown.modes}
+        )
+        histories.append(ItemHistory(shown, newest[-1], states, tuple(others)))
     return sorted(histories, key=lambda history: -list(results).index(history.release))
 
 
@@ -62,7 +69,7 @@ def _absence(item: Item, result: ApiResult) -> str:
         (f.check.mode, outcomes.get(f.call, {}).get(f.check, "unsupported")) for f in item.checks
     ]
     if any(outcome not in ("ok", "unsupported") for _, outcome in now):
-        return "fails in another way"
+        return _FAILS_OTHERWISE
     passing = [mode for mode in item.modes if (mode, "ok") in now]
     if passing and passing != item.modes:
         return f"{RIGHT} in {', '.join(passing)}"
