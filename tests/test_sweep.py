@@ -190,12 +190,22 @@ def test_a_script_shows_a_mixed_second_derivative(team):
 
 
 def test_a_case_from_a_teams_op_finds_its_module_and_sees_it_mended(team):
-    # Before 2.5, XLA has another keyword.
     team("sweep", "ours.scaled", "--tf", FAST, "--mode", "xla", "--accept")
     team("new", "ours/scaled", "--from", "ours.scaled")
     assert team.run()["ours/scaled"]["verdict"] == "affected"
     team.write("ours.py", OUR_OPS.replace("2.02", "2"))
     assert team.run()["ours/scaled"]["verdict"] == "unaffected"
+
+
+def test_a_case_from_a_finding_is_not_affected_by_what_an_older_release_lacks(team):
+    team("new", "xla/expm", "--from", "tf.linalg.expm")
+    team("new", "keras/op", "--from", "keras.ops.scan")
+    team("new", "sparse/op", "--from", "tf.sparse.sampled_addmm")
+    old = team.run(tf=FAST)
+    assert "jit_compile" not in str(old["xla/expm"])
+    assert (old["keras/op"]["verdict"], old["sparse/op"]["verdict"]) == ("unsupported", "blocked")
+    assert team.run("xla/", tf="2.0")["xla/expm"]["verdict"] == "unsupported"
+    assert {case["verdict"] for case in team.run(tf="2.22").values()} == {"affected"}
 
 
 def test_diff_and_bisect_cover_findings():

@@ -10,7 +10,6 @@ from gradwatch.catalog.apis.points import points_of
 from gradwatch.catalog.apis.signature import LIBRARIES, is_own
 from gradwatch.catalog.apis.table import Call
 from gradwatch.numeric.outcomes import UNIMPLEMENTED
-from gradwatch.packages import are_met
 from gradwatch.results.sweep.items import Reproducible
 
 _SCRIPT = '''\
@@ -22,7 +21,7 @@ _SCRIPT = '''\
 # symptoms = ["{symptom}"]
 # rtol = {rtol}
 # atol = {atol}
-# ///
+{blocked}# ///
 """{title}
 
 {cause}
@@ -57,7 +56,7 @@ def gradient(loss, x):
 {helper}
 
 def repro():
-    x, loss = build("{dtype}")
+{start}
 {repro}
 
 
@@ -89,7 +88,7 @@ for folder in {folders!r}:
 _REPROS = {
     "reverse": "return gradient(loss, x)",
     "graph": "return tf.function(lambda: gradient(loss, x))()",
-    "xla": "return tf.function(lambda: gradient(loss, x), {jit}=True)()",
+    "xla": "return compiled(lambda: gradient(loss, x))()",
     "second": "return gradient(lambda: slope(loss), x)",
     "forward": """\
 tangent = tf.cast(np.linspace(1, 2, np.size(x.numpy())).reshape(x.shape), x.dtype)
@@ -106,6 +105,27 @@ def slope(loss):
     found = tape.gradient(value, tape.watched_variables())
     return weighted_sum(tf.concat([tf.reshape(g, [-1]) for g in found if g is not None], 0))
 '''
+_COMPILED = '''
+
+def compiled(function):
+    """Before 2.5, XLA has another keyword."""
+    is_new = "jit_compile" in inspect.signature(tf.function).parameters
+    return tf.function(function, **{"jit_compile" if is_new else "experimental_compile": True})
+'''
+_START = 'x, loss = build("{dtype}")'
+# Any exception is the symptom of a gradient that raises, so the forward pass is tried alone first.
+_GUARDED_START = """\
+try:
+    x, loss = build("{dtype}")
+    {forward}
+except Exception as error:
+    raise RuntimeError(f"No forward pass: {{error}}") from error"""
+_FORWARD_PASSES = {"graph": "tf.function(loss)()", "xla": "compiled(loss)()"}
+_BLOCKED = """\
+# [[tool.gradwatch.blocked]]
+# symptom = "raises RuntimeError: No forward pass"
+# reason = "The function itself fails, so its gradient cannot be measured."
+"""
 _ALONG_TANGENT = "np.linspace(1, 2, result.size).dot(result.real.ravel())"
 _WEIGHTS = """\
 call(*map(tf.convert_to_tensor, inputs))
@@ -140,21 +160,28 @@ def finding_script(finding: Reproducible, module_folders: Sequence[str] = ()) ->
     working = {check.dtype for check, seen in result.outcomes().items() if seen != "unsupported"}
     position, inputs = result.arguments.split().index(argument), len(call.signature.domains)
     has_weights = len(result.arguments.split()) > inputs
+    does_raise = outcome in ("raises", UNIMPLEMENTED)
+    start = _GUARDED_START if does_raise else _START
+    start = start.format(dtype=dtype, forward=_FORWARD_PASSES.get(mode, "loss()"))
     imports = list(dict.fromkeys([LIBRARIES["np"], *call.code.imports]))
     if module_folders and is_own(item.api):
         imports.insert(0, _FIND_MODULE.format(folders=[Path(f).as_posix() for f in module_folders]))
-    libraries = ["tensorflow", *["tensorflow-probability"] * (LIBRARIES["tfp"] in imports)]
+    if mode == "xla":
+        imports.insert(0, "import inspect\n")
     title = f"The {_SUBJECTS[mode]} of `{item.api}` {_VERBS.get(outcome, f'is {outcome}')}."
     is_keras_3 = not where.packages.get("keras", "2").startswith("2")
     keras = "import keras" if is_keras_3 else "from tensorflow import keras"
-    has_jit_compile = are_met(["tensorflow>=2.5"], where.packages, where.python)
-    jit = "jit_compile" if has_jit_compile else "experimental_compile"
+    libraries = ["tensorflow>=2.1" if mode in ("xla", "forward") else "tensorflow"]
+    if is_keras_3 and LIBRARIES["keras"] in imports:
+        libraries.append("keras>=3" if item.api.startswith("keras.ops.") else "keras")
+    libraries += ["tensorflow-probability"] * (LIBRARIES["tfp"] in imports)
     version = where.packages.get("tensorflow", where.name)
     cause = f"Seen on TensorFlow {version}, by `{argument}`, in {dtype}, at the point `{point}`."
     return _SCRIPT.format(
         dependencies=", ".join(f'"{name}"' for name in libraries),
         kind="unimplemented" if outcome == UNIMPLEMENTED else "bug",
-        symptom="raises" if outcome == UNIMPLEMENTED else outcome,
+        symptom="raises" if does_raise else outcome,
+        blocked=_BLOCKED * does_raise,
         rtol=0.1 if is_half else 1e-3,
         atol=0.1 if is_half else 1e-4,
         title=title,
@@ -162,10 +189,10 @@ def finding_script(finding: Reproducible, module_folders: Sequence[str] = ()) ->
         imports="\n".join(imports).replace(LIBRARIES["keras"], keras),
         build=textwrap.indent(_build(call, point, is_complex, has_weights), "    "),
         source=f"inputs[{position}]" if position < inputs else f"weights[{position - inputs}]",
-        dtype=dtype,
-        helper=_SLOPE * (mode == "second"),
+        start=textwrap.indent(start, "    "),
+        helper={"second": _SLOPE, "xla": _COMPILED}.get(mode, ""),
         wide=dtype if is_complex else "float32" if "float64" in refused - working else "float64",
-        repro=textwrap.indent(_REPROS[mode].format(jit=jit), "    "),
+        repro=textwrap.indent(_REPROS[mode], "    "),
         steps="(1e-3, 1e-3j)" if is_complex else "(1e-3,)",
         differenced="slope(loss)" if mode == "second" else "loss()",
         expected=_ALONG_TANGENT if mode == "forward" else "result",
