@@ -189,6 +189,11 @@ def test_a_script_shows_a_mixed_second_derivative(team):
     assert team.run(tf="2.22")["tfp/gamma"]["verdict"] == "affected"
 
 
+def test_a_compiler_cannot_fold_a_scripts_gradient_away(team):
+    team("new", "xla/fft", "--from", "tf.signal.fft")
+    assert team.run(tf="2.15")["xla/fft"]["verdict"] == "affected"
+
+
 def test_a_case_from_a_teams_op_finds_its_module_and_sees_it_mended(team):
     team("sweep", "ours.scaled", "--tf", FAST, "--mode", "xla", "--accept")
     team("new", "ours/scaled", "--from", "ours.scaled")

@@ -29,6 +29,9 @@ _SCRIPT = '''\
 
 {imports}
 
+# A variable, so that no compiler folds a gradient into a constant.
+FIRST_TURN = tf.Variable(1.0, dtype="float64", trainable=False)
+
 
 def weighted_sum(values):
     """With unequal weights, so that errors cannot cancel."""
@@ -36,7 +39,7 @@ def weighted_sum(values):
     for value in tf.nest.flatten(values, expand_composites=True):
         value = tf.reshape(value, [-1])
         if value.dtype.is_floating or value.dtype.is_complex:
-            turns = tf.cast(tf.range(tf.size(value)) + 1, "float64")
+            turns = tf.cast(tf.range(tf.size(value)), "float64") + FIRST_TURN
             total += tf.reduce_sum(tf.cos(turns) * tf.cast(tf.math.real(value), "float64"))
             total += tf.reduce_sum(tf.sin(turns) * tf.cast(tf.math.imag(value), "float64"))
     return total
