@@ -105,6 +105,16 @@ def test_a_fault_of_one_mode_is_not_dated_by_a_fault_of_another():
     assert item_histories("f", documents)[0].summary == "fails in another way on 2.0; fails on 2.1"
 
 
+def test_a_release_is_not_called_right_for_lacking_another_sightings_fault():
+    in_xla = AT_ZERO._replace(mode="xla")
+    releases = [{AT_ZERO: "nan"}, {AT_ZERO: "ok", in_xla: "unsupported"}, {in_xla: "nan"}]
+    documents = [
+        SweepDocument(1, EnvironmentInfo(f"2.{minor}", "3", {}), {"f": result(outcomes)})
+        for minor, outcomes in enumerate(releases)
+    ]
+    assert item_histories("f", documents)[0].states["2.1"] == "not measured"
+
+
 def test_the_report_names_no_mode_that_a_release_lacks():
     outcomes = {AT_ZERO: "ok", AT_ZERO._replace(mode="xla"): "unsupported"}
     document = SweepDocument(1, EnvironmentInfo("2.0", "3", {}), {"f": result(outcomes)})

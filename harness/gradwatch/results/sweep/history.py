@@ -36,12 +36,16 @@ def item_histories(api: str, documents: Sequence[SweepDocument]) -> list[ItemHis
             present.setdefault(item.kind, {})[release] = item
     histories = []
     for kind in sorted(present):
-        nearest, states = next(iter(present[kind].values())), {}
-        for release, result in results.items():
-            nearest = present[kind].get(release, nearest)
-            states[release] = FAILS if release in present[kind] else _absence(nearest, result)
         newest = [name for name in present[kind] if name != "nightly"] or ["nightly"]
-        shown = present[kind][newest[-1]]
+        shown, sightings = present[kind][newest[-1]], list(present[kind].values())
+        passed, states = 0, {}
+        for release, result in results.items():
+            if release in present[kind]:
+                passed, states[release] = passed + 1, FAILS
+            else:
+                # The sightings before and after it need not be in the same calls and modes.
+                around = [*sightings[max(passed - 1, 0) : passed + 1], shown]
+                states[release] = min((_absence(item, result) for item in around), key=_assurance)
         others = (
             name for name, item in present[kind].items() if not {*item.modes} & {*shown.modes}
         )
@@ -59,6 +63,10 @@ def spans_by_state(states: dict[str, str]) -> dict[str, str]:
         span = f"{names[0]} to {names[-1]}" if len(names) > 2 else ", ".join(names)
         runs.setdefault(state, []).extend([span, *last])
     return {state: ", ".join(each) for state, each in runs.items()}
+
+
+def _assurance(state: str) -> tuple[bool, bool, bool]:
+    return state == RIGHT, state.startswith(RIGHT), state == UNKNOWN
 
 
 def _absence(item: Item, result: ApiResult) -> str:
