@@ -189,6 +189,12 @@ def test_a_script_shows_a_mixed_second_derivative(team):
     assert team.run(tf="2.22")["tfp/gamma"]["verdict"] == "affected"
 
 
+def test_a_script_finds_the_keras_of_each_release(team):
+    team("new", "keras/elu", "--from", "keras.activations.elu")
+    verdicts = [team.run(tf=tf)["keras/elu"]["verdict"] for tf in ("2.2", "2.22")]
+    assert verdicts == ["affected", "unaffected"]
+
+
 def test_a_compiler_cannot_fold_a_scripts_gradient_away(team):
     team("new", "xla/fft", "--from", "tf.signal.fft")
     assert team.run(tf="2.15")["xla/fft"]["verdict"] == "affected"

@@ -172,11 +172,10 @@ def finding_script(finding: Reproducible, module_folders: Sequence[str] = ()) ->
     if mode == "xla":
         imports.insert(0, "import inspect\n")
     title = f"The {_SUBJECTS[mode]} of `{item.api}` {_VERBS.get(outcome, f'is {outcome}')}."
-    is_keras_3 = not where.packages.get("keras", "2").startswith("2")
-    keras = "import keras" if is_keras_3 else "from tensorflow import keras"
     libraries = ["tensorflow>=2.1" if mode in ("xla", "forward") else "tensorflow"]
-    if is_keras_3 and LIBRARIES["keras"] in imports:
-        libraries.append("keras>=3" if item.api.startswith("keras.ops.") else "keras")
+    needs_keras_3 = item.api.startswith("keras.ops.")
+    keras = "import keras" if needs_keras_3 else f"\n{LIBRARIES['keras']}"
+    libraries += ["keras>=3"] * needs_keras_3
     libraries += ["tensorflow-probability"] * (LIBRARIES["tfp"] in imports)
     version = where.packages.get("tensorflow", where.name)
     cause = f"Seen on TensorFlow {version}, by `{argument}`, in {dtype}, at the point `{point}`."
