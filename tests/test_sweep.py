@@ -90,8 +90,10 @@ def test_a_bijectors_cache_is_no_finding():
     assert document["checks"] and document["findings"] == []
 
 
-def test_an_output_of_unknown_shape_is_no_finding():
-    (document,) = gradwatch_json("sweep", "keras.ops.inner", "tf.image.rot90", "--mode=graph,xla")
+@pytest.mark.parametrize("tf", ["2.15", "latest"])
+def test_an_output_of_unknown_shape_is_no_finding(tf):
+    apis = ("keras.ops.inner", "tf.image.rot90", "tf.sparse.from_dense")
+    (document,) = gradwatch_json("sweep", *apis, "--tf", tf, "--mode=graph,xla")
     assert document["checks"] and document["findings"] == []
 
 

@@ -37,7 +37,7 @@ class Modes:
         derive = {"forward": self._forward, "second": self._second}.get(mode, self._reverse)
 
         def step(operands: Operands) -> Tuple[Tensors, List[Tensors]]:
-            return derive(operands, chosen) if chosen else (self.outputs(operands.inputs), [])
+            return derive(operands, chosen) if chosen else self._forward_pass(operands)
 
         if mode == "graph":
             return tf.function(step, autograph=self._autograph)  # type: ignore[no-any-return]
@@ -46,6 +46,12 @@ class Modes:
             return tf.function(step, autograph=self._autograph, **jit) if jit else None
         has_forward_mode = hasattr(getattr(tf, "autodiff", None), "ForwardAccumulator")
         return step if mode != "forward" or has_forward_mode else None
+
+    def _forward_pass(self, operands: Operands) -> Tuple[Tensors, List[Tensors]]:
+        """With the sums of `_seeded`: XLA may refuse them, and that is no fault of a gradient."""
+        outputs = self.outputs(operands.inputs)
+        pairs = zip(outputs, operands.cotangents)
+        return outputs, [[_seeded(y, c)[0]] for y, c in pairs if not y.shape.is_fully_defined()]
 
     def _sources(self, operands: Operands, chosen: Sequence[int]) -> Tensors:
         return [[*operands.inputs, *self._weights][index] for index in chosen]
