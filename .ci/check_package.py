@@ -6,8 +6,8 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from gradwatch.envs.interpreters import interpreter
-from gradwatch.envs.tools import uv_program
+from gradwatch.host.envs.interpreters import interpreter
+from gradwatch.host.envs.tools import uv_program
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMANDS = (

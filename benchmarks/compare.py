@@ -13,13 +13,13 @@ from typing import Any
 
 import psutil
 
-from gradwatch.catalog.script import demonstration
-from gradwatch.envs.build import built
-from gradwatch.envs.selection import locked_environments
-from gradwatch.project import shipped_project
-from gradwatch.results.history import Transition
-from gradwatch.results.story import Story, records_of
-from gradwatch.runner.options import default_jobs
+from gradwatch.host.catalog.script import demonstration
+from gradwatch.host.envs.build import built
+from gradwatch.host.envs.selection import locked_environments
+from gradwatch.host.project import shipped_project
+from gradwatch.host.results.history import Transition
+from gradwatch.host.results.story import Story, records_of
+from gradwatch.host.runner.options import default_jobs
 
 HERE = Path(__file__).parent
 SIDES = ("2.15", "2.22")

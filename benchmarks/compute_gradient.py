@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from gradwatch.protocol import wire
-from gradwatch.sweep.modes import Modes
+from gradwatch.inside.sweep.modes import Modes
+from gradwatch.shared.protocol import wire
 
 
 @functools.lru_cache(maxsize=25)

@@ -3,8 +3,8 @@
 import os
 import tempfile
 
-from gradwatch.probe import child, setup, variant
-from gradwatch.protocol import wire
+from gradwatch.inside.probe import child, setup, variant
+from gradwatch.shared.protocol import wire
 
 
 def main() -> None:

@@ -12,9 +12,9 @@ from pathlib import Path
 from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
-from gradwatch.catalog.selection import case_files
-from gradwatch.project import shipped_project
-from gradwatch.results import store
+from gradwatch.host.catalog.selection import case_files
+from gradwatch.host.project import shipped_project
+from gradwatch.host.results import store
 
 COMMANDS = (
     "--help",

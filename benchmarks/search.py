@@ -4,10 +4,10 @@ import csv
 import sys
 from pathlib import Path
 
-from gradwatch.project import shipped_project
-from gradwatch.results.story import records_of
-from gradwatch.search.index import build_index
-from gradwatch.search.ranking import search
+from gradwatch.host.project import shipped_project
+from gradwatch.host.results.story import records_of
+from gradwatch.host.search.index import build_index
+from gradwatch.host.search.ranking import search
 
 
 def main(names: list[str]) -> None:

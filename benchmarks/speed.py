@@ -13,18 +13,18 @@ from statistics import median
 
 import msgspec
 
-from gradwatch.catalog.case import Case
-from gradwatch.catalog.selection import select_cases
-from gradwatch.envs.environment import Locked
-from gradwatch.envs.selection import locked_environments
-from gradwatch.project import find_project
-from gradwatch.protocol import wire
-from gradwatch.results.records import Document, Signature
-from gradwatch.runner.options import Options, default_jobs
-from gradwatch.runner.probe_process import PROBE_FOLDER
-from gradwatch.runner.target import Target
-from gradwatch.runner.variables import probe_variables
-from gradwatch.runner.worker import batch_for, probe_order
+from gradwatch.host.catalog.case import Case
+from gradwatch.host.catalog.selection import select_cases
+from gradwatch.host.envs.environment import Locked
+from gradwatch.host.envs.selection import locked_environments
+from gradwatch.host.project import find_project
+from gradwatch.host.results.records import Document, Signature
+from gradwatch.host.runner.options import Options, default_jobs
+from gradwatch.host.runner.probe_process import PROBE_FOLDER
+from gradwatch.host.runner.target import Target
+from gradwatch.host.runner.variables import probe_variables
+from gradwatch.host.runner.worker import batch_for, probe_order
+from gradwatch.shared.protocol import wire
 
 
 def say(message: str) -> None:

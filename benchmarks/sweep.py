@@ -11,17 +11,17 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from gradwatch.catalog.apis.points import points_of
-from gradwatch.catalog.apis.table import Table, read_table
-from gradwatch.envs.selection import locked_environments
-from gradwatch.project import find_project
-from gradwatch.protocol import wire
-from gradwatch.protocol.messages import CheckCall, Input
-from gradwatch.results.sweep.records import SweepDocument
-from gradwatch.results.sweep.store import read_folder
-from gradwatch.runner.probe_process import PROBE_FOLDER
-from gradwatch.runner.sweeper import source_of
-from gradwatch.runner.variables import probe_variables
+from gradwatch.host.catalog.apis.points import points_of
+from gradwatch.host.catalog.apis.table import Table, read_table
+from gradwatch.host.envs.selection import locked_environments
+from gradwatch.host.project import find_project
+from gradwatch.host.results.sweep.records import SweepDocument
+from gradwatch.host.results.sweep.store import read_folder
+from gradwatch.host.runner.probe_process import PROBE_FOLDER
+from gradwatch.host.runner.sweeper import source_of
+from gradwatch.host.runner.variables import probe_variables
+from gradwatch.shared.protocol import wire
+from gradwatch.shared.protocol.messages import CheckCall, Input
 
 _NOT_TIMED = ("unsupported", "crash", "timeout")
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from why_catalogue import score_catalogue
 
-from gradwatch.envs.selection import locked_environments
-from gradwatch.project import find_project
-from gradwatch.runner.options import default_jobs
+from gradwatch.host.envs.selection import locked_environments
+from gradwatch.host.project import find_project
+from gradwatch.host.runner.options import default_jobs
 
 ROOT = Path(__file__).parents[1]
 REPORTED, WRITTEN = ROOT / "tests" / "samples" / "learning", ROOT / "benchmarks" / "learning"

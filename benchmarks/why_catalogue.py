@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from gradwatch.catalog.case import Case
-from gradwatch.catalog.selection import select_cases
-from gradwatch.envs.matrix import load_matrix
-from gradwatch.project import find_project
-from gradwatch.results.store import read_baseline
-from gradwatch.results.upgrade import working_fixes
-from gradwatch.runner.options import default_jobs
+from gradwatch.host.catalog.case import Case
+from gradwatch.host.catalog.selection import select_cases
+from gradwatch.host.envs.matrix import load_matrix
+from gradwatch.host.project import find_project
+from gradwatch.host.results.store import read_baseline
+from gradwatch.host.results.upgrade import working_fixes
+from gradwatch.host.runner.options import default_jobs
 
 
 class Label(msgspec.Struct, forbid_unknown_fields=True):

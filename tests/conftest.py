@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from gradwatch.envs.matrix import load_matrix
-from gradwatch.envs.selection import matrix_entries
-from gradwatch.project import SHIPPED_MATRIX
+from gradwatch.host.envs.matrix import load_matrix
+from gradwatch.host.envs.selection import matrix_entries
+from gradwatch.host.project import SHIPPED_MATRIX
 from support import HOSTILE_TEXT, IS_REFERENCE, RELEASES, ROOT, Team
 
 ON_EVERY_PLATFORM = ("test_compare", "test_inside", "test_search_and_diff")

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import psutil
 
-from gradwatch.envs.matrix import load_matrix
-from gradwatch.envs.platforms import REFERENCE, listed_platform
-from gradwatch.project import SHIPPED_MATRIX
+from gradwatch.host.envs.matrix import load_matrix
+from gradwatch.host.envs.platforms import REFERENCE, listed_platform
+from gradwatch.host.project import SHIPPED_MATRIX
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLES = ROOT / "tests" / "samples"

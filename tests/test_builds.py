@@ -6,11 +6,11 @@ import signal
 
 import pytest
 
-from gradwatch.envs.home import claim, size_of
-from gradwatch.envs.locks import as_locked
-from gradwatch.envs.matrix import load_matrix
-from gradwatch.envs.platforms import this_platform
-from gradwatch.envs.prune import note_use
+from gradwatch.host.envs.home import claim, size_of
+from gradwatch.host.envs.locks import as_locked
+from gradwatch.host.envs.matrix import load_matrix
+from gradwatch.host.envs.platforms import this_platform
+from gradwatch.host.envs.prune import note_use
 from support import SMALL, closed_index, gated_case, gradwatch, processes_of, python_of, wait_until
 
 pytestmark = pytest.mark.xdist_group("builds")

@@ -7,16 +7,16 @@ import re
 
 import pytest
 
-from gradwatch.catalog.case import Variant
-from gradwatch.envs.selection import locked_environments
-from gradwatch.project import shipped_project
-from gradwatch.report.site.apis import Sweeps
-from gradwatch.report.site.model import Site
-from gradwatch.results.story import records_of
-from gradwatch.runner.options import Options
-from gradwatch.runner.prober import Prober
-from gradwatch.runner.target import Target
-from gradwatch.runner.worker import batch_for, probe_order
+from gradwatch.host.catalog.case import Variant
+from gradwatch.host.envs.selection import locked_environments
+from gradwatch.host.project import shipped_project
+from gradwatch.host.report.site.apis import Sweeps
+from gradwatch.host.report.site.model import Site
+from gradwatch.host.results.story import records_of
+from gradwatch.host.runner.options import Options
+from gradwatch.host.runner.prober import Prober
+from gradwatch.host.runner.target import Target
+from gradwatch.host.runner.worker import batch_for, probe_order
 from support import LATEST
 
 RECORDS = records_of(shipped_project())

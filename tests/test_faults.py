@@ -10,7 +10,7 @@ import uuid
 
 import pytest
 
-from gradwatch.envs.home import home
+from gradwatch.host.envs.home import home
 from support import FAST, GRADWATCH, SQUARE, closed_index, gated_case, processes_of, wait_until
 
 UNRULY = """
@@ -139,7 +139,7 @@ def test_builds_that_start_together_all_find_the_installer():
     code = """
 import sys, threading, uv
 from concurrent.futures import ThreadPoolExecutor
-from gradwatch.envs.tools import uv_program
+from gradwatch.host.envs.tools import uv_program
 sys.setswitchinterval(1e-6)
 together = threading.Barrier(8)
 def find(_):
@@ -151,8 +151,8 @@ print(len(set(ThreadPoolExecutor(8).map(find, range(8)))))
 
 
 def test_a_bug_in_gradwatch_does_not_exit_like_a_finding():
-    code = "import gradwatch.cli.list as broken; broken.select_cases = None; "
-    code += "from gradwatch.cli import main; main()"
+    code = "import gradwatch.host.cli.list as broken; broken.select_cases = None; "
+    code += "from gradwatch.host.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", code, "list"], capture_output=True, text=True)
     assert done.returncode == 3 and "a bug in gradwatch" in done.stderr
 

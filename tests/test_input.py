@@ -6,10 +6,10 @@ import os
 
 import pytest
 
-from gradwatch.catalog.reader import read_case
-from gradwatch.envs.matrix import load_matrix
-from gradwatch.envs.selection import matrix_entries
-from gradwatch.project import SHIPPED_MATRIX
+from gradwatch.host.catalog.reader import read_case
+from gradwatch.host.envs.matrix import load_matrix
+from gradwatch.host.envs.selection import matrix_entries
+from gradwatch.host.project import SHIPPED_MATRIX
 from support import FAST, SQUARE, case_text, gradwatch
 
 CASE = case_text(f'"""Dérivée à zéro."""\n{SQUARE}', 'kind = "bug"')

@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from gradwatch.catalog.case import Case, Variant
-from gradwatch.envs.locks import as_locked
-from gradwatch.envs.platforms import this_platform
-from gradwatch.project import shipped_project
-from gradwatch.runner.options import Options
-from gradwatch.runner.target import Target
-from gradwatch.runner.worker import Worker
+from gradwatch.host.catalog.case import Case, Variant
+from gradwatch.host.envs.locks import as_locked
+from gradwatch.host.envs.platforms import this_platform
+from gradwatch.host.project import shipped_project
+from gradwatch.host.runner.options import Options
+from gradwatch.host.runner.target import Target
+from gradwatch.host.runner.worker import Worker
 from support import ROOT
 
 AS_A_CASE = """

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from gradwatch.numeric.outcomes import OUTCOMES
-from gradwatch.results.records import VERDICTS
+from gradwatch.host.results.records import VERDICTS
+from gradwatch.shared.numeric.outcomes import OUTCOMES
 from support import (
     FAST,
     LATEST,

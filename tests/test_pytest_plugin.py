@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from gradwatch.envs.tools import uv_program
+from gradwatch.host.envs.tools import uv_program
 from support import FAST, UNWATCHED
 
 
@@ -60,7 +60,7 @@ def test_it_does_nothing_in_a_project_without_cases(pytester, tmp_path, monkeypa
     (folder / "cases").mkdir(parents=True)
     (folder / "cases" / "helper.py").write_text("def repro(): pass\n")
     (folder / "cases" / "test_plain.py").write_text(
-        "import sys\ndef test_plain(): assert 'gradwatch.runner' not in sys.modules\n"
+        "import sys\ndef test_plain(): assert 'gradwatch.host.runner' not in sys.modules\n"
     )
     monkeypatch.chdir(folder)
     pytester.run(sys.executable, "-m", "pytest").assert_outcomes(passed=1)
@@ -82,5 +82,5 @@ def test_an_old_pytest_still_runs(team, pytester, monkeypatch):
     monkeypatch.chdir(team.root)
     monkeypatch.setenv("PYTHONPATH", str(old))
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    plugins = ["-p", "gradwatch.pytest_plugin", "-p", "gradwatch.pytest_why"]
+    plugins = ["-p", "gradwatch.host.pytest_plugin", "-p", "gradwatch.inside.pytest_why"]
     pytester.run(sys.executable, "-m", "pytest", "test_own.py", *plugins).assert_outcomes(passed=1)

@@ -1,6 +1,6 @@
 """`try` on scripts and notebooks as their users wrote them."""
 
-from gradwatch.catalog.plain_script import read_script
+from gradwatch.host.catalog.plain_script import read_script
 from support import CONCAT, ENDLESS, FAST, OLDEST, notebook, python_of
 
 

@@ -7,11 +7,11 @@ import subprocess
 import pytest
 
 from gradwatch import __version__
-from gradwatch.project import shipped_project
-from gradwatch.results.story import records_of
-from gradwatch.search.index import build_index, recorded_errors
-from gradwatch.search.ranking import search
-from gradwatch.search.symptoms import COMMONEST_NONE_CASES
+from gradwatch.host.project import shipped_project
+from gradwatch.host.results.story import records_of
+from gradwatch.host.search.index import build_index, recorded_errors
+from gradwatch.host.search.ranking import search
+from gradwatch.host.search.symptoms import COMMONEST_NONE_CASES
 from support import GRADWATCH, gradwatch, gradwatch_json, with_variables
 
 TRACEBACK = """\

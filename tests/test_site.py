@@ -14,11 +14,11 @@ import msgspec
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from gradwatch.project import shipped_project
-from gradwatch.results.records import CaseResult
-from gradwatch.results.story import records_of
-from gradwatch.search.index import build_index
-from gradwatch.search.ranking import search
+from gradwatch.host.project import shipped_project
+from gradwatch.host.results.records import CaseResult
+from gradwatch.host.results.story import records_of
+from gradwatch.host.search.index import build_index
+from gradwatch.host.search.ranking import search
 from support import LATEST, ROOT, gradwatch, gradwatch_json
 from test_search_and_diff import TRACEBACK, UNRELATED
 

@@ -6,17 +6,19 @@ import sys
 
 import pytest
 
+from gradwatch.host.project import code_beside_tensorflow
 from support import OLDEST, ROOT, python_of
 
-PACKAGE = ROOT / "harness" / "gradwatch"
-MODULES = ("callback", "checking", "magic", "pytest_why", "recording")
-FOLDERS = ("compare", "diagnose", "intercept", "numeric", "probe", "protocol", "sweep")
-BESIDE_TENSORFLOW = [
-    *(PACKAGE / f"{name}.py" for name in ("__init__", *MODULES)),
-    *(path for name in FOLDERS for path in sorted(PACKAGE.glob(f"{name}/*.py"))),
-]
+BESIDE_TENSORFLOW = code_beside_tensorflow()
 OLD_CODE = [*BESIDE_TENSORFLOW, *ROOT.glob("cases/*/*.py")]
-ALLOWED = ("numpy", "tensorflow", "_pytest", *(f"gradwatch.{name}" for name in MODULES + FOLDERS))
+ALLOWED = (
+    "numpy",
+    "tensorflow",
+    "_pytest",
+    "gradwatch.inside",
+    "gradwatch.shared",
+    "gradwatch.callback",
+)
 
 
 def vermin(*paths):
@@ -48,7 +50,7 @@ def test_no_host_module_is_imported(path):
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     others = [name for name in names if name.partition(".")[0] not in sys.stdlib_module_names]
-    assert [name for name in others if not name.startswith(ALLOWED)] == []
+    assert [name for name in others if not name.startswith(ALLOWED) and name != "gradwatch"] == []
 
 
 def test_the_hosts_packages_do_not_reach_a_probe(team):

@@ -11,13 +11,13 @@ from typing import ClassVar
 
 import pytest
 
-from gradwatch.envs.home import owned_folders
-from gradwatch.envs.locks import pins
-from gradwatch.envs.matrix import load_matrix
-from gradwatch.envs.tools import run_uv
-from gradwatch.errors import HarnessError, UnusableBuildError
-from gradwatch.project import SHIPPED_MATRIX
-from gradwatch.report.tracking import SUMMARY_LIMIT, within_limit
+from gradwatch.host.envs.home import owned_folders
+from gradwatch.host.envs.locks import pins
+from gradwatch.host.envs.matrix import load_matrix
+from gradwatch.host.envs.tools import run_uv
+from gradwatch.host.errors import HarnessError, UnusableBuildError
+from gradwatch.host.project import SHIPPED_MATRIX
+from gradwatch.host.report.tracking import SUMMARY_LIMIT, within_limit
 from support import LATEST, SQUARE, closed_index, gradwatch
 
 LINUX = "cp311-cp311-manylinux_2_17_x86_64"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gradwatch.diagnose.advice import ADVICE
+from gradwatch.inside.why.advice import ADVICE
 from support import (
     CONCAT,
     ENDLESS,

@@ -15,14 +15,14 @@ import mpmath as mp
 import numpy as np
 from closed_forms import CLOSED_FORMS, each
 
-from gradwatch.catalog.apis.points import points_of
-from gradwatch.catalog.apis.table import read_table
-from gradwatch.envs.selection import locked_environments
-from gradwatch.files import digest
-from gradwatch.project import Project, find_project
-from gradwatch.report.finding_script import finding_script
-from gradwatch.results.sweep.items import Item, Reproducible, failed_checks
-from gradwatch.results.sweep.store import read_sweep
+from gradwatch.host.catalog.apis.points import points_of
+from gradwatch.host.catalog.apis.table import read_table
+from gradwatch.host.envs.selection import locked_environments
+from gradwatch.host.files import digest
+from gradwatch.host.project import Project, find_project
+from gradwatch.host.report.finding_script import finding_script
+from gradwatch.host.results.sweep.items import Item, Reproducible, failed_checks
+from gradwatch.host.results.sweep.store import read_sweep
 
 SAMPLE = 40
 mp.mp.dps = 60

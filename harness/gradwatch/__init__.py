@@ -12,20 +12,20 @@ __all__ = ["GradientLogger", "check", "watch"]
 
 _HOMES = {
     "GradientLogger": "gradwatch.callback",
-    "check": "gradwatch.checking",
-    "watch": "gradwatch.diagnose.watching",
+    "check": "gradwatch.inside.check",
+    "watch": "gradwatch.inside.why.watching",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gradwatch.callback import GradientLogger
-    from gradwatch.checking import check
-    from gradwatch.diagnose.watching import watch
+    from gradwatch.inside.check import check
+    from gradwatch.inside.why.watching import watch
 
 
 def load_ipython_extension(shell: object) -> None:
     """`%load_ext gradwatch` adds `%%why`."""
-    importlib.import_module("gradwatch.magic").register(shell)
+    importlib.import_module("gradwatch.inside.magic").register(shell)
 
 
 class _LazyPackage(types.ModuleType):

@@ -1,3 +1,3 @@
-from gradwatch.cli import main
+from gradwatch.host.cli import main
 
 main()

@@ -132,7 +132,9 @@ def test_functions_are_graphs_again_afterwards():
 def test_the_record_of_a_long_job_is_bounded():
     def recorded_ops():
         gc.collect()
-        return sum(type(held).__module__ == "gradwatch.diagnose.trace" for held in gc.get_objects())
+        return sum(
+            type(held).__module__ == "gradwatch.inside.trace.records" for held in gc.get_objects()
+        )
 
     w, state, sizes = tf.Variable(1.0), tf.constant(0.0), []
     with gradwatch.watch(steps=None):

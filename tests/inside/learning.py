@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 import gradwatch
-from gradwatch.diagnose.advice import ADVICE
+from gradwatch.inside.why.advice import ADVICE
 
 NEEDS = "tensorflow>=2.4"
 X = np.random.RandomState(0).normal(size=(16, 3)).astype("float32")

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from gradwatch.recording import Recorder
+from gradwatch.inside.recording import Recorder
 
 
 def statuses(recorder):

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import pytest
 
-from gradwatch.catalog.selection import select_cases
-from gradwatch.diagnose.advice import ADVICE
-from gradwatch.diagnose.cases import explaining_cases
-from gradwatch.envs.locks import as_locked, pins, read_lock
-from gradwatch.envs.matrix import load_matrix
-from gradwatch.envs.platforms import REFERENCE
-from gradwatch.envs.selection import applies_to
-from gradwatch.packages import by_library
-from gradwatch.project import shipped_project
-from gradwatch.results import store
-from gradwatch.results.history import History
-from gradwatch.results.story import records_of
-from gradwatch.results.upgrade import working_fixes
-from gradwatch.search.symptoms import SYMPTOMS
+from gradwatch.host.catalog.selection import select_cases
+from gradwatch.host.envs.locks import as_locked, pins, read_lock
+from gradwatch.host.envs.matrix import load_matrix
+from gradwatch.host.envs.platforms import REFERENCE
+from gradwatch.host.envs.selection import applies_to
+from gradwatch.host.packages import by_library
+from gradwatch.host.project import shipped_project
+from gradwatch.host.results import store
+from gradwatch.host.results.history import History
+from gradwatch.host.results.story import records_of
+from gradwatch.host.results.upgrade import working_fixes
+from gradwatch.host.search.symptoms import SYMPTOMS
+from gradwatch.inside.why.advice import ADVICE
+from gradwatch.inside.why.cases import explaining_cases
 from support import ROOT, gradwatch, gradwatch_json
 
 PROJECT = shipped_project()

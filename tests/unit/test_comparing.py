@@ -5,11 +5,11 @@ import sys
 import numpy as np
 import pytest
 
-from gradwatch.envs.selection import Where
-from gradwatch.errors import UsageError
-from gradwatch.jobs.compare.sides import choose_sides
-from gradwatch.numeric.agreement import gap_between
-from gradwatch.project import shipped_project
+from gradwatch.host.envs.selection import Where
+from gradwatch.host.errors import UsageError
+from gradwatch.host.jobs.compare.sides import choose_sides
+from gradwatch.host.project import shipped_project
+from gradwatch.shared.numeric.agreement import gap_between
 
 
 def sides(tf=None, pythons=(), profiles=(), wanted=2):

@@ -4,12 +4,12 @@ import dataclasses
 import datetime
 from pathlib import Path
 
-from gradwatch.catalog.case import Case, Variant
-from gradwatch.report.markdown import markdown_pages
-from gradwatch.results.records import CaseResult, Document, EnvironmentInfo, VariantResult
-from gradwatch.results.story import Records, Story, upstream_lists
-from gradwatch.results.sweep.records import ApiResult, Check, SweepDocument, call_result
-from gradwatch.results.upstream import ReportState
+from gradwatch.host.catalog.case import Case, Variant
+from gradwatch.host.report.markdown import markdown_pages
+from gradwatch.host.results.records import CaseResult, Document, EnvironmentInfo, VariantResult
+from gradwatch.host.results.story import Records, Story, upstream_lists
+from gradwatch.host.results.sweep.records import ApiResult, Check, SweepDocument, call_result
+from gradwatch.host.results.upstream import ReportState
 
 OK, NAN = VariantResult("ok"), VariantResult("nan")
 RESULTS = {

@@ -1,9 +1,9 @@
 """What `why` says of a traced call, from the recorded sweeps."""
 
-from gradwatch.jobs.known_faults import known_faults
-from gradwatch.project import shipped_project
-from gradwatch.protocol.messages import ApiUse
-from gradwatch.results.sweep.store import read_sweep
+from gradwatch.host.jobs.known_faults import known_faults
+from gradwatch.host.project import shipped_project
+from gradwatch.host.results.sweep.store import read_sweep
+from gradwatch.shared.protocol.messages import ApiUse
 
 
 def test_a_fault_that_needs_an_option_is_cited_only_for_calls_with_it():

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gradwatch.numeric.differences import random_like, true_gradient
-from gradwatch.numeric.members import gather, judge, show
-from gradwatch.numeric.reference import Reference
-from gradwatch.numeric.sampling import Slopes
-from gradwatch.numeric.tolerances import DOUBLE, SINGLE
+from gradwatch.shared.numeric.differences import random_like, true_gradient
+from gradwatch.shared.numeric.members import gather, judge, show
+from gradwatch.shared.numeric.reference import Reference
+from gradwatch.shared.numeric.sampling import Slopes
+from gradwatch.shared.numeric.tolerances import DOUBLE, SINGLE
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=20)
 seeds = st.integers(0, 2**31)

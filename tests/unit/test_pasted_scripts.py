@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from gradwatch.catalog.plain_script import read_script
-from gradwatch.errors import UsageError
+from gradwatch.host.catalog.plain_script import read_script
+from gradwatch.host.errors import UsageError
 from support import notebook
 
 

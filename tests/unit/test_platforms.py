@@ -6,16 +6,16 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from gradwatch.catalog.selection import select_cases
-from gradwatch.envs.locks import pins, read_lock
-from gradwatch.envs.matrix import load_matrix
-from gradwatch.envs.platforms import PLATFORMS
-from gradwatch.envs.selection import Where, select_environments
-from gradwatch.errors import HarnessError
-from gradwatch.packages import by_library, library_name
-from gradwatch.project import shipped_project
-from gradwatch.results import store
-from gradwatch.runner.variables import probe_variables
+from gradwatch.host.catalog.selection import select_cases
+from gradwatch.host.envs.locks import pins, read_lock
+from gradwatch.host.envs.matrix import load_matrix
+from gradwatch.host.envs.platforms import PLATFORMS
+from gradwatch.host.envs.selection import Where, select_environments
+from gradwatch.host.errors import HarnessError
+from gradwatch.host.packages import by_library, library_name
+from gradwatch.host.project import shipped_project
+from gradwatch.host.results import store
+from gradwatch.host.runner.variables import probe_variables
 from support import LATEST, ROOT, gradwatch_json
 
 PROJECT = shipped_project()
@@ -77,8 +77,9 @@ import importlib, sys
 import click, filelock, loky, psutil, requests, subprocess, tempfile
 for name in ("fcntl", "grp", "pty", "pwd", "resource", "termios", "tty"):
     sys.modules[name] = None
-from gradwatch.cli import _COMMANDS
-for name in [*(f"cli.{each}" for each in _COMMANDS), "report.site", "probe.server"]:
+from gradwatch.host.cli import _COMMANDS
+commands = [f"host.cli.{each}" for each in _COMMANDS]
+for name in [*commands, "host.report.site", "inside.probe.server"]:
     importlib.import_module(f"gradwatch.{name}")
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

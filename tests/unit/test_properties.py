@@ -6,13 +6,13 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gradwatch.envs.matrix import load_matrix
-from gradwatch.envs.selection import matrix_entries
-from gradwatch.jobs.bisect.boundaries import Search
-from gradwatch.project import SHIPPED_MATRIX
-from gradwatch.results import store
-from gradwatch.results.history import History
-from gradwatch.results.records import (
+from gradwatch.host.envs.matrix import load_matrix
+from gradwatch.host.envs.selection import matrix_entries
+from gradwatch.host.jobs.bisect.boundaries import Search
+from gradwatch.host.project import SHIPPED_MATRIX
+from gradwatch.host.results import store
+from gradwatch.host.results.history import History
+from gradwatch.host.results.records import (
     OUTCOMES,
     CaseResult,
     Comparison,

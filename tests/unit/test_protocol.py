@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gradwatch.protocol import wire
-from gradwatch.protocol.messages import CheckCall, Input
+from gradwatch.shared.protocol import wire
+from gradwatch.shared.protocol.messages import CheckCall, Input
 
 
 def test_a_message_arrives_with_its_arrays_and_leaves_no_file(tmp_path):

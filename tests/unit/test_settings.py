@@ -7,10 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from gradwatch.envs.index_config import configured_index, configured_indexes, without_credentials
-from gradwatch.errors import UsageError
-from gradwatch.files import read_text
-from gradwatch.runner.options import default_jobs
+from gradwatch.host.envs.index_config import (
+    configured_index,
+    configured_indexes,
+    without_credentials,
+)
+from gradwatch.host.errors import UsageError
+from gradwatch.host.files import read_text
+from gradwatch.host.runner.options import default_jobs
 
 VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
 
@@ -105,5 +109,5 @@ def test_parallelism_keeps_within_a_containers_cores_and_memory(tmp_path, monkey
 
 @pytest.mark.parametrize("name", ["try", "why", "bisect"])
 def test_a_script_has_a_time_limit_by_default(name):
-    command = importlib.import_module(f"gradwatch.cli.{name}").command
+    command = importlib.import_module(f"gradwatch.host.cli.{name}").command
     assert command.make_context(name, ["train.py"]).params["timeout"] == 300

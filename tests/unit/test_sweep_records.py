@@ -7,16 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from gradwatch.catalog.apis.table import read_reasons, read_table
-from gradwatch.numeric.outcomes import DTYPES, MODES
-from gradwatch.project import shipped_project
-from gradwatch.report.sweep import markdown_report
-from gradwatch.results.records import EnvironmentInfo
-from gradwatch.results.sweep import store
-from gradwatch.results.sweep.changes import api_changes
-from gradwatch.results.sweep.history import item_histories
-from gradwatch.results.sweep.items import items_of
-from gradwatch.results.sweep.records import ApiResult, Check, SweepDocument, call_result
+from gradwatch.host.catalog.apis.table import read_reasons, read_table
+from gradwatch.host.project import shipped_project
+from gradwatch.host.report.sweep import markdown_report
+from gradwatch.host.results.records import EnvironmentInfo
+from gradwatch.host.results.sweep import store
+from gradwatch.host.results.sweep.changes import api_changes
+from gradwatch.host.results.sweep.history import item_histories
+from gradwatch.host.results.sweep.items import items_of
+from gradwatch.host.results.sweep.records import ApiResult, Check, SweepDocument, call_result
+from gradwatch.shared.numeric.outcomes import DTYPES, MODES
 
 PROJECT = shipped_project()
 RECORDED = store.read_releases(PROJECT.sweep_results)

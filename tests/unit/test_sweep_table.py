@@ -2,9 +2,9 @@
 
 import pytest
 
-from gradwatch.catalog.apis.points import points_of
-from gradwatch.catalog.apis.table import read_table, select_apis
-from gradwatch.errors import UsageError
+from gradwatch.host.catalog.apis.points import points_of
+from gradwatch.host.catalog.apis.table import read_table, select_apis
+from gradwatch.host.errors import UsageError
 
 NAMES = ["tf.math.sin", "tf.math.sinh", "tf.linalg.det", "keras.ops.sin"]
 ALIASES = {"tf.math.sin": ["tf.sin"]}

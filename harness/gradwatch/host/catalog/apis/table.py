@@ -1,0 +1,197 @@
+"""Read the table's TOML files, and find APIs in it by name, alias or prefix."""
+
+import itertools
+import keyword
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from gradwatch.host.catalog.apis.signature import (
+    Code,
+    Signature,
+    code_for,
+    parse_signature,
+    shape_of,
+)
+from gradwatch.host.errors import UsageError, did_you_mean
+from gradwatch.host.files import read_text
+from gradwatch.host.tomltext import TomlText
+from gradwatch.shared.numeric.outcomes import DTYPES
+
+_SPELLINGS = {
+    "tensorflow": "tf",
+    "tf.keras": "keras",
+    "tf.keras.ops.numpy": "keras.ops",
+    "tnp": "tf.experimental.numpy",
+    "tensorflow_probability": "tfp",
+    "tfd": "tfp.distributions",
+    "tfb": "tfp.bijectors",
+}
+
+
+class _Entry(msgspec.Struct, forbid_unknown_fields=True):
+    calls: str | list[str]
+    points: dict[str, dict[str, Any]] = {}
+    dtypes: list[str] | None = None
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=86400)] = 60
+
+
+class _Settings(msgspec.Struct, forbid_unknown_fields=True):
+    dtypes: list[str] | None = None
+    # For a method, what it takes in place of its entry's positional arguments.
+    takes: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Call:
+    """One way to call an API. `text` tells it from the API's other calls."""
+
+    api: str
+    text: str
+    signature: Signature
+    points: Mapping[str, Mapping[str, Any]]
+    dtypes: tuple[str, ...]
+    timeout: float
+    toml: TomlText
+    section: str
+    key: str
+
+    @property
+    def code(self) -> Code:
+        return code_for(self.api, self.signature)
+
+    def error(self, problem: str) -> UsageError:
+        return self.toml.error(self.key, f"{self.api}: {problem}", after=self.section)
+
+
+Table = dict[str, list[Call]]
+
+
+def read_table(folder: Path) -> Table:
+    table: Table = {}
+    for path in sorted(folder.glob("[!._]*.toml")):
+        for call in _calls_in(TomlText(read_text(path), path)):
+            if any(other.text == call.text for other in table.setdefault(call.api, [])):
+                raise call.error(f'"{call.text}" is listed twice. Delete one.')
+            table[call.api].append(call)
+    return dict(sorted(table.items()))
+
+
+def select_apis(
+    names: Sequence[str], aliases: Mapping[str, Sequence[str]], selectors: Sequence[str]
+) -> list[str]:
+    """A whole name or alias means that API alone. Anything else is a prefix."""
+    meanings = {alias: name for name in names for alias in aliases.get(name, ())}
+    meanings |= {name: name for name in names}
+    chosen: set[str] = set()
+    for selector in selectors:
+        wanted = usual_spelling(selector)
+        found = {meanings[wanted]} if wanted in meanings else set()
+        for prefix in (f"{wanted}.", wanted):
+            found = found or {name for name in names if name.startswith(prefix)}
+            found = found or {name for alias, name in meanings.items() if alias.startswith(prefix)}
+        if not found or not wanted:
+            by_end = [name for name in meanings if name.lower().endswith(f".{wanted.lower()}")]
+            hint = did_you_mean(min(by_end, key=len, default=wanted), meanings)
+            raise UsageError(f"No API is named '{selector}'.{hint} See `gradwatch sweep --list`.")
+        chosen |= found
+    return sorted(chosen) if selectors else list(names)
+
+
+def usual_spelling(name: str) -> str:
+    name = name.strip().removesuffix("()").removesuffix("*")
+    for spelling, usual in _SPELLINGS.items():
+        name = re.sub(rf"^{re.escape(spelling)}(?=\.|$)", usual, name)
+    return name
+
+
+def _calls_in(toml: TomlText) -> Iterator[Call]:
+    data = toml.parse()
+    own = {key: data.pop(key) for key in _Settings.__struct_fields__ if key in data}
+    settings = toml.convert(own, _Settings)
+    for section, key, value in _entries(toml, data, ""):
+        given = value if isinstance(value, dict) else {"calls": value}
+        entry = toml.convert(given, _Entry, after=key)
+        dtypes = tuple(entry.dtypes or settings.dtypes or DTYPES)
+        texts = [entry.calls] if isinstance(entry.calls, str) else entry.calls
+        try:
+            _check_entry(dtypes, texts)
+            for name, written in itertools.product(_names(section, key), texts):
+                text = _call_text(written, settings.takes.get(name.rpartition(".")[2]))
+                signature = parse_signature(text)
+                points = _own_points(entry, signature, len(texts) == 1 and text == written)
+                dtypes = tuple(dtype for dtype in DTYPES if dtype in dtypes)
+                yield Call(name, text, signature, points, dtypes, entry.timeout, toml, section, key)
+        except ValueError as error:
+            problem = f"{key}: {error}" + "." * (not str(error).endswith("?"))
+            raise toml.error(key, problem, after=section) from None
+
+
+def _entries(toml: TomlText, data: dict[str, Any], section: str) -> Iterator[tuple[str, str, Any]]:
+    """`[tf.math]` nests, and means the same as `["tf.math"]`."""
+    for key, value in data.items():
+        if isinstance(value, dict) and not {*value} & {*_Entry.__struct_fields__}:
+            yield from _entries(toml, value, f"{section}.{key}".lstrip("."))
+        elif section or "." in key:
+            yield section, key, value
+        else:
+            raise toml.error(key, f"'{key}' is in no section. Put its module above it: [my_ops].")
+
+
+def _check_entry(dtypes: Sequence[str], texts: Sequence[str]) -> None:
+    if not texts:
+        raise ValueError('there is no call. Write one like "x: real"')
+    for dtype in dtypes:
+        if dtype not in DTYPES:
+            raise ValueError(f"unknown dtype '{dtype}'. Use some of: {', '.join(DTYPES)}")
+
+
+def _names(section: str, key: str) -> Iterator[str]:
+    """`sin cos` is two names, and so is `bessel_{i0,i1}`."""
+    for word in key.split():
+        pieces = re.split(r"\{(.*?)\}", f"{section}.{word}".lstrip("."))
+        choices = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(pieces)]
+        for name in (usual_spelling("".join(parts)) for parts in itertools.product(*choices)):
+            if not all(p.isidentifier() and not keyword.iskeyword(p) for p in name.split(".")):
+                raise ValueError(f"'{name}' is no Python name. Separate names with spaces")
+            yield name
+
+
+def _call_text(written: str, takes: str | None) -> str:
+    text = " ".join(written.split())
+    if takes is None or "*," not in text:
+        return text
+    return ", ".join(filter(None, [takes, text[text.index("*,") :]]))
+
+
+def _own_points(entry: _Entry, signature: Signature, is_strict: bool) -> dict[str, dict[str, Any]]:
+    """With several calls, a point belongs to those that have its arguments."""
+    points = {}
+    for name, given in entry.points.items():
+        if not re.fullmatch(r"[\w=.+-]+", name) or name == "generic":
+            raise ValueError(f"'{name}' cannot name a point. Use one word, other than generic")
+        strangers = [argument for argument in given if argument not in signature.domains]
+        if strangers and is_strict:
+            raise ValueError(f"the point '{name}' sets '{strangers[0]}', which the call lacks")
+        for argument in () if strangers else given:
+            shape = signature.domains[argument].shape
+            try:
+                fits = shape_of(given[argument]) in ((), shape)
+            except ValueError:
+                fits = False
+            if not fits:
+                raise ValueError(f"at '{name}', give {argument} a number or the shape {shape}")
+        if not strangers:
+            points[name] = given
+    return points
+
+
+def read_reasons(folder: Path) -> dict[str, str]:
+    """For each gradient function that no entry exercises, why."""
+    path = folder / "_unexercised.toml"
+    groups = TomlText(read_text(path), path).parse() if path.exists() else {}
+    return {name: reason for reason, names in groups.items() for name in str(names).split()}

@@ -1,0 +1,36 @@
+"""gradwatch track"""
+
+from pathlib import Path
+
+import click
+
+from gradwatch.host.cli.common import echo, say
+from gradwatch.host.errors import ExitStatus
+from gradwatch.host.files import write_atomically
+from gradwatch.host.jobs.track import track
+from gradwatch.host.project import find_project
+from gradwatch.host.report import tracking
+from gradwatch.host.report.baseline import baseline_reports, write_reports
+from gradwatch.host.runner.schedule import Listener
+
+
+@click.command("track")
+@click.option("--releases/--no-releases", default=True, help="Add and record missing releases.")
+@click.option("--nightly/--no-nightly", default=True, help="Record the newest nightly.")
+@click.option("--upstream/--no-upstream", default=True, help="Read the reports' states on GitHub.")
+@click.option(
+    "--summary",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the Markdown here, as the body of a pull request.",
+)
+def command(releases: bool, nightly: bool, upstream: bool, summary: Path | None) -> ExitStatus:
+    """Record the newest nightly and each release that the matrix lacks, and print what changed."""
+    project = find_project()
+    tracked = track(project, Listener(say), releases=releases, nightly=nightly, upstream=upstream)
+    if tracked.recorded or tracked.reports_read:
+        write_reports(project, baseline_reports(project))
+    text = tracking.summary(tracked)
+    if summary:
+        write_atomically(summary, text)
+    echo(text.rstrip())
+    return ExitStatus.HARNESS if tracked.failures else ExitStatus.OK

@@ -1,0 +1,157 @@
+"""Environments outside the matrix, worked out from the index and the nearest matrix entry."""
+
+import datetime
+from collections.abc import Callable, Sequence
+
+import msgspec
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from gradwatch.host.envs import index
+from gradwatch.host.envs.environment import Locked
+from gradwatch.host.envs.home import Say, cache_folder
+from gradwatch.host.envs.index import Release
+from gradwatch.host.envs.locks import pins, read_lock, resolve
+from gradwatch.host.envs.matrix import Matrix, Pinned, load_matrix
+from gradwatch.host.envs.platforms import this_platform
+from gradwatch.host.errors import UnusableBuildError, UsageError
+from gradwatch.host.files import digest, write_atomically
+from gradwatch.host.packages import library_name, library_of
+from gradwatch.host.project import shipped_project
+
+# Long enough for Keras and TFP to publish the releases that go with a TensorFlow.
+_SETTLING_TIME = datetime.timedelta(days=30)
+
+
+def outside_matrix(choice: Version | str, matrix: Matrix, say: Say) -> Locked:
+    """An exact version, or the newest nightly for any other `choice`."""
+    platform = this_platform()
+    if isinstance(choice, Version):
+        version, name = choice, str(choice)
+    else:
+        if not index.nightlies():
+            raise UsageError(f"The index has no tf-nightly for {platform.label}. Check your index.")
+        version, name = max(index.nightlies()), "nightly"
+    neighbour, known = matrix.nearest(version), series_lock(version)
+
+    def derive() -> Locked:
+        releases = index.nightlies() if version.is_devrelease else index.tensorflow_releases()
+        entry = entry_for(name, index.exactly(releases, version, "TensorFlow"), neighbour)
+        return Locked(entry, resolve(entry, platform, say, holding=known), platform.name)
+
+    return _remembered(derive, name, str(version), repr(neighbour), known, platform.name)
+
+
+def series_lock(version: Version) -> str:
+    """Versions known to import in this minor release. A late patch's own date can break TFP."""
+    shipped = shipped_project()
+    entry = load_matrix(shipped.matrix).named(f"{version.major}.{version.minor}")
+    return read_lock(entry, shipped.locks) if entry and not version.is_devrelease else ""
+
+
+def entry_for(name: str, release: Release, neighbour: Pinned) -> Pinned:
+    is_nightly = release.version.is_devrelease
+    same_series = not is_nightly and neighbour.tensorflow.release[:2] == release.version.release[:2]
+    date = release.uploaded + (datetime.timedelta(days=1) if is_nightly else _SETTLING_TIME)
+    packages = [release.pin]
+    for requirement in map(Requirement, neighbour.packages):
+        library = library_name(requirement.name)
+        # From 2.5 on, TensorFlow chooses its own Keras.
+        if library == "tensorflow" or (library == "keras" and release.version.release >= (2, 5)):
+            continue
+        version = neighbour.version_of(library)
+        companion = index.published(requirement.name).get(version) if version else None
+        if same_series and companion is not None:
+            packages.append(companion.pin)
+            date = max(date, companion.uploaded)
+        elif is_nightly and library == "tf-keras":
+            packages.append("tf-keras-nightly")
+        else:
+            packages.append(requirement.name)
+    date = min(date, datetime.date.today())
+    return Pinned(name, _python_for(release, neighbour), date, tuple(packages))
+
+
+def overridden(base: Locked, requirements: Sequence[str], say: Say) -> Locked:
+    """`base` with these packages moved or added, and all others held where they can be."""
+    parsed = [_parse(text) for text in requirements]
+
+    def derive() -> Locked:
+        releases = [_best_release(requirement, base.entry) for requirement in parsed]
+        moved = {library_name(release.distribution) for release in releases}
+        kept = [text for text in base.entry.packages if library_of(text) not in moved]
+        forced = [release.pin for release in releases]
+        entry = Pinned(
+            name="+".join([base.entry.name, *forced]),
+            python=base.entry.python,
+            date=max(base.entry.date, *(release.uploaded for release in releases)),
+            packages=(*kept, *forced),
+        )
+        # The other distributions of a moved library would overwrite its files.
+        rivals = {n for n in pins(base.lock) if library_name(n) in moved}
+        rivals -= {canonicalize_name(release.distribution) for release in releases}
+        forced += [f"{name}; sys_platform == 'never'" for name in sorted(rivals)]
+        if "tensorflow" in moved:
+            forced += kept
+        lock = resolve(entry, this_platform(), say, forced=forced, holding=base.lock)
+        return Locked(entry, lock, base.platform)
+
+    is_exact = all([pin.operator for pin in r.specifier] == ["=="] for r in parsed)
+    today = "" if is_exact else str(datetime.date.today())
+    return _remembered(derive, base.name, base.fingerprint, today, *map(str, parsed))
+
+
+def releases_of(name: str) -> dict[Version, Release]:
+    is_tensorflow = canonicalize_name(name) == "tensorflow"
+    return index.tensorflow_releases() if is_tensorflow else index.published(name)
+
+
+def _parse(text: str) -> Requirement:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        raise UsageError(f"'{text}' is no requirement. Write it like keras==2.2.5.") from None
+    if requirement.url or requirement.extras:
+        raise UsageError(f"'{text}' has a URL or extras. Name each package: keras==2.2.5.")
+    return requirement
+
+
+def _best_release(requirement: Requirement, base: Pinned) -> Release:
+    releases = releases_of(requirement.name)
+    matching = [releases[version] for version in requirement.specifier.filter(releases)]
+    if not matching:
+        bound = next((pin.version.removesuffix(".*") for pin in requirement.specifier), "0")
+        raise UsageError(
+            f"No installable release matches {requirement}. "
+            f"{index.nearest(releases, Version(bound))}"
+        )
+    usable = [release for release in matching if _minor(base.python) in release.pythons]
+    if not usable:
+        raise UnusableBuildError(
+            f"{requirement} has no build for Python {base.python}, which {base.name} uses. "
+            "Choose another version or another --tf."
+        )
+    of_its_time = [release for release in usable if release.uploaded <= base.date]
+    return (of_its_time or usable)[-1]
+
+
+def _python_for(release: Release, neighbour: Pinned) -> str:
+    preferred = _minor(neighbour.python)
+    minor = min(release.pythons, key=lambda minor: abs(minor - preferred))
+    return neighbour.python if minor == preferred else f"3.{minor}"
+
+
+def _minor(python: str) -> int:
+    return int(python.split(".")[1])
+
+
+def _remembered(derive: Callable[[], Locked], *key: str) -> Locked:
+    """The same request gets the same lock again, and then needs no network."""
+    path = cache_folder("locks") / f"{digest(*key)}.json"
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Locked)
+    except (OSError, msgspec.DecodeError):
+        environment = derive()
+        write_atomically(path, msgspec.json.encode(environment))
+        return environment

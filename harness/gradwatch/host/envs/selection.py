@@ -1,0 +1,230 @@
+"""The meaning of --tf, --with, --python and --profile, which is the same for every command."""
+
+import dataclasses
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from packaging.version import InvalidVersion, Version
+
+from gradwatch.host.envs.environment import Environment, Local, Locked
+from gradwatch.host.envs.home import Say
+from gradwatch.host.envs.locks import as_locked, pins
+from gradwatch.host.envs.matrix import Matrix, Pinned, load_matrix
+from gradwatch.host.envs.platforms import this_platform
+from gradwatch.host.envs.profiles import DEFAULT, Profile, profile_named, split_names
+from gradwatch.host.errors import UsageError, did_you_mean
+from gradwatch.host.packages import are_met, by_library
+from gradwatch.host.project import SHIPPED_MATRIX, Project
+
+NIGHTLY = "nightly"
+# An entry of the matrix, a published version outside it, or NIGHTLY.
+Choice = Pinned | Version | str
+
+
+class Where(NamedTuple):
+    """--tf, --with, --python and --profile, as they were given."""
+
+    tf: str | None = None
+    overrides: Sequence[str] = ()
+    python: str | None = None
+    profiles: Sequence[str] = ()
+
+
+def select_environments(
+    project: Project, where: Where, say: Say, default: str = "quick"
+) -> list[Environment]:
+    profiles = chosen_profiles(project, where.profiles)
+    if where.python is None:
+        return [*locked_environments(project, where.tf or default, where.overrides, say, profiles)]
+    if where.tf is not None or where.overrides:
+        raise UsageError("--python uses an environment as it is. Leave out --tf and --with.")
+    local = local_environment(where.python)
+    return [dataclasses.replace(local, profile=profile) for profile in profiles] or [local]
+
+
+def known_profiles(project: Project) -> dict[str, Profile]:
+    """A project's own, and the shipped ones."""
+    paths = filter(Path.exists, [SHIPPED_MATRIX, project.matrix])
+    profiles = [DEFAULT, *(profile for path in paths for profile in load_matrix(path).profiles)]
+    return {profile.name: profile for profile in profiles}
+
+
+def chosen_profiles(project: Project, given: Sequence[str]) -> list[Profile]:
+    names = dict.fromkeys(split_names(given))
+    return [profile_named(name, known_profiles(project)) for name in names]
+
+
+def recorded_profile(project: Project, given: Sequence[str], tf: str | None = None) -> str | None:
+    """For the commands that read results: the one profile named, unless it is the default."""
+    profiles = chosen_profiles(project, [*given, split_profile(tf or "")[1]])
+    if profiles[1:]:
+        raise UsageError("Results are shown under one profile at a time. Name one.")
+    return profiles[0].name if profiles and profiles[0] != DEFAULT else None
+
+
+def locked_environments(
+    project: Project,
+    tf: str,
+    overrides: Sequence[str],
+    say: Say,
+    profiles: Sequence[Profile] = (),
+) -> list[Locked]:
+    """What this platform lacks, or a profile does not apply to, is skipped with the reason."""
+    matrix, platform = load_matrix(project.matrix), this_platform()
+    environments: list[Locked] = []
+    skipped: dict[str, list[str]] = {}
+    for part in filter(str.strip, tf.split(",")):
+        releases, own = split_profile(part)
+        for choice in parse_choices(releases, matrix.as_on(platform)):
+            version = choice.tensorflow if isinstance(choice, Pinned) else choice
+            if isinstance(version, Version) and not platform.distribution_of(version):
+                name = choice.name if isinstance(choice, Pinned) else str(choice)
+                skipped.setdefault(f"no build for {platform.label}", []).append(name)
+                continue
+            plain = _locked(project, matrix, choice, overrides, say)
+            wanted = chosen_profiles(project, [own]) or profiles
+            environments += [] if wanted else [plain]
+            for profile in wanted:
+                if applies_to(profile, plain):
+                    environments.append(dataclasses.replace(plain, profile=profile))
+                else:
+                    skipped.setdefault(profile.condition, []).append(plain.entry.name)
+    reasons = [f"{', '.join(names)}: {reason}" for reason, names in skipped.items()]
+    if not environments:
+        problem = f"Nothing can run. {'; '.join(reasons)}" if reasons else "--tf names no release"
+        raise UsageError(f"{problem}. Try --tf latest.")
+    for reason in reasons:
+        say(f"skipped {reason}")
+    return list({environment.name: environment for environment in environments}.values())
+
+
+def split_profile(text: str) -> tuple[str, str]:
+    """`2.22+onednn` is a release with a profile of its own."""
+    releases, _, profile = text.partition("+")
+    return releases, profile
+
+
+def applies_to(profile: Profile, environment: Locked) -> bool:
+    return are_met(profile.requires, by_library(pins(environment.lock)), environment.entry.python)
+
+
+def _locked(
+    project: Project, matrix: Matrix, choice: Choice, overrides: Sequence[str], say: Say
+) -> Locked:
+    if isinstance(choice, Pinned):
+        environment = as_locked(choice, project.locks, this_platform())
+        environment = dataclasses.replace(environment, matrix=str(project.matrix.resolve()))
+    else:
+        from gradwatch.host.envs.derive import outside_matrix
+
+        environment = outside_matrix(choice, matrix, say)
+    if overrides:
+        from gradwatch.host.envs.derive import overridden
+
+        environment = overridden(environment, overrides, say)
+    return environment
+
+
+def local_environment(python: str) -> Local:
+    path = Path(os.path.expanduser(python))
+    inside = [path / "bin" / "python", path / "Scripts" / "python.exe"] if path.is_dir() else [path]
+    named = python if inside == [Path(python)] else None
+    found = next(filter(None, map(shutil.which, map(str, [named] if named else inside))), None)
+    if found is None:
+        raise UsageError(f"There is no Python at '{python}'. Give an interpreter's path.")
+    # Not resolved: a virtual environment's interpreter is a link out of it.
+    return Local(Path(os.path.abspath(found)))
+
+
+def parse_choices(text: str, matrix: Matrix) -> list[Choice]:
+    choices = [
+        choice for part in text.split(",") if part.strip() for choice in _parse(part, matrix)
+    ]
+    if not choices:
+        raise UsageError("--tf names no release. Try --tf latest.")
+    return list(dict.fromkeys(choices))
+
+
+def choice_names(text: str, matrix: Matrix) -> list[str]:
+    return [c.name if isinstance(c, Pinned) else str(c) for c in parse_choices(text, matrix)]
+
+
+def matrix_entries(tf: str, matrix: Matrix) -> list[Pinned]:
+    choices = parse_choices(tf, matrix)
+    for choice in choices:
+        if not isinstance(choice, Pinned):
+            raise UsageError(f"{choice} is not in the matrix. See `gradwatch env add`.")
+    return [choice for choice in choices if isinstance(choice, Pinned)]
+
+
+def plain_name(text: str) -> str:
+    """2.15 for each of `v2.15`, `2.15.x` and `TF 2.15`."""
+    return re.sub(r"^(?:tensorflow|tf)?[-= ]*v?(?=\d)|\.[x*]$", "", text.strip().lower())
+
+
+def _parse(part: str, matrix: Matrix) -> Sequence[Choice]:
+    name = plain_name(part)
+    if entry := matrix.named(part.strip()) or matrix.named(name):
+        return [entry]
+    groups: dict[str, Sequence[Choice]] = {
+        "all": matrix.entries,
+        "quick": [entry for entry in matrix.entries if entry.name in matrix.quick],
+        "latest": matrix.entries[-1:],
+        NIGHTLY: [NIGHTLY],
+    }
+    if name in groups:
+        return groups[name]
+    if ".." in name:
+        return _range(part, matrix)
+    try:
+        version = Version(name)
+    except InvalidVersion:
+        hint = did_you_mean(name, [*groups, *matrix.names])
+        raise UsageError(
+            f"'{part.strip()}' names no release.{hint} "
+            "Use a form such as 2.15, 2.8..2.15, 2.3.4, latest, nightly, quick or all."
+        ) from None
+    if len(version.release) < 3:
+        raise UsageError(
+            f"The matrix has no environment '{name}'; it has {', '.join(matrix.names)}. "
+            "For another release, give its exact version, such as 2.3.4."
+        )
+    return [next((entry for entry in matrix.entries if entry.tensorflow == version), version)]
+
+
+def _range(text: str, matrix: Matrix) -> list[Pinned]:
+    first, _, last = text.partition("..")
+    low, high = _bound(first, matrix, matrix.entries[0]), _bound(last, matrix, matrix.entries[-1])
+    if low > high:
+        raise UsageError(f"The range {text.strip()} runs backwards. Put the older release first.")
+    entries = [entry for entry in matrix.entries if low <= entry.tensorflow.release[:2] <= high]
+    if not entries:
+        raise UsageError(f"The matrix has nothing in {text.strip()}. See `gradwatch env list`.")
+    return entries
+
+
+def _bound(text: str, matrix: Matrix, default: Pinned) -> tuple[int, ...]:
+    name = plain_name(text)
+    entry = {"": default, "latest": matrix.entries[-1]}.get(name) or matrix.named(name)
+    if entry is not None:
+        return entry.tensorflow.release[:2]
+    if not re.fullmatch(r"\d{1,4}\.\d{1,4}(\.\d{1,4})?", name):
+        raise UsageError(f"'{text.strip()}' cannot end a range. Write it like 2.8..2.15.")
+    return Version(name).release[:2]
+
+
+def recorded_names(text: str, matrix: Matrix, recorded: Sequence[str]) -> list[str]:
+    """The names of the results for a --tf. An unrecorded patch release gets its minor's."""
+    if text.strip() in recorded:
+        return [text.strip()]
+    names = []
+    for choice in parse_choices(text, matrix):
+        name = choice.name if isinstance(choice, Pinned) else str(choice)
+        if isinstance(choice, Version) and name not in recorded:
+            name = f"{choice.major}.{choice.minor}"
+        names.append(name)
+    return names

@@ -1,0 +1,156 @@
+"""What a bisection observes on each build: a case's `repro`, an API, or a plain script."""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from typing import Protocol
+
+import msgspec
+
+from gradwatch.host.catalog.apis.table import Call
+from gradwatch.host.catalog.case import Case
+from gradwatch.host.catalog.inputs import state_of_inputs
+from gradwatch.host.catalog.plain_script import Script
+from gradwatch.host.envs.environment import Locked
+from gradwatch.host.envs.home import Say
+from gradwatch.host.errors import HarnessError
+from gradwatch.host.files import digest, read_python
+from gradwatch.host.jobs.sweep import sweep_one
+from gradwatch.host.project import Project
+from gradwatch.host.results.history import SKIPPED_VERDICTS, state_of
+from gradwatch.host.results.records import CaseResult, EnvironmentInfo
+from gradwatch.host.results.store import baselines_for, results_path
+from gradwatch.host.results.sweep.items import items_of
+from gradwatch.host.results.sweep.records import SweepDocument
+from gradwatch.host.results.sweep.store import known_releases
+from gradwatch.host.runner.options import Options
+from gradwatch.host.runner.schedule import Listener
+from gradwatch.host.runner.scripts import ScriptOptions, run_script
+from gradwatch.host.runner.target import Target
+from gradwatch.host.runner.variables import shell_settings
+from gradwatch.host.runner.worker import Worker
+from gradwatch.shared.numeric.outcomes import MODES
+
+_CHECKOUT_SECONDS = 0.5
+
+
+class Sighting(msgspec.Struct, frozen=True):
+    """`signature` is None where the build says nothing; `outcome` then tells why."""
+
+    signature: str | None
+    outcome: str
+    environment: EnvironmentInfo | None = None
+    # A busy machine can cause it, so it is never saved.
+    may_pass: bool = False
+
+
+class Subject(Protocol):
+    @property
+    def identity(self) -> str:
+        """Changes with anything that could change what is observed."""
+
+    def observe(self, environment: Locked, options: Options, say: Say) -> Sighting: ...
+
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+        """What the baselines of these environments say already."""
+
+
+def sighting_of(result: CaseResult, environment: EnvironmentInfo) -> Sighting:
+    signature = None if result.verdict in SKIPPED_VERDICTS else repr(state_of(result))
+    # A case that is about a hang lists it, and is then affected.
+    if result.verdict == "unexplained" and result.repro and result.repro.outcome == "timeout":
+        return Sighting(None, result.describe(), environment, may_pass=True)
+    return Sighting(signature, result.describe(), environment)
+
+
+@dataclasses.dataclass(frozen=True)
+class CaseSubject:
+    case: Case
+
+    @property
+    def identity(self) -> str:
+        return digest(self.case.source, state_of_inputs(self.case))
+
+    def observe(self, environment: Locked, options: Options, say: Say) -> Sighting:
+        repro_only = dataclasses.replace(self.case, variants=self.case.repros)
+        with (
+            contextlib.closing(Target(environment, options, say)) as target,
+            contextlib.closing(Worker(target)) as worker,
+        ):
+            result = worker.run(repro_only, None)
+        if result.verdict == "error":
+            raise target.failure or HarnessError(result.reason)
+        return sighting_of(result, target.known_info)
+
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+        # An installer gives its files any times, and nobody edits those.
+        edited = self.case.path.stat().st_mtime - _CHECKOUT_SECONDS if project.root else 0
+        return {
+            name: sighting_of(document.cases[self.case.id], document.environment)
+            for name, document in baselines_for(project, names, [self.case]).items()
+            if self.case.id in document.cases
+            and results_path(project.results, document.name).stat().st_mtime >= edited
+        }
+
+
+@dataclasses.dataclass(frozen=True)
+class ApiSubject:
+    project: Project
+    api: str
+    calls: list[Call]
+
+    @property
+    def identity(self) -> str:
+        entries = (repr((call.text, call.points, call.dtypes)) for call in self.calls)
+        helpers = sorted(self.project.sweep.glob("*.py"))
+        return digest(self.api, *entries, *map(read_python, helpers))
+
+    def observe(self, environment: Locked, options: Options, say: Say) -> Sighting:
+        table = {self.api: self.calls}
+        document, _ = sweep_one(self.project, table, MODES, environment, options, Listener(say))
+        return self._sighting(document)
+
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+        return {
+            document.name: self._sighting(document)
+            for document in known_releases(project)
+            if document.name in names
+            and self.api in document.apis
+            and not document.apis[self.api].modes
+        }
+
+    def _sighting(self, document: SweepDocument) -> Sighting:
+        result = document.apis[self.api]
+        if not result.is_checked:
+            return Sighting(None, "unsupported", document.environment)
+        faults = [item for item in items_of(self.api, result) if not item.kind.is_unimplemented]
+        signature = repr([(tuple(item.kind), item.outcomes) for item in faults])
+        outcome = " | ".join(item.headline for item in faults) or "no fault"
+        if any("timeout" in item.outcomes for item in faults):
+            return Sighting(None, outcome, document.environment, may_pass=True)
+        return Sighting(signature, outcome, document.environment)
+
+
+@dataclasses.dataclass(frozen=True)
+class ScriptSubject:
+    script: Script
+    how: ScriptOptions
+
+    @property
+    def identity(self) -> str:
+        beside = sorted(self.script.path.parent.glob("*.py"))
+        # A variable that the shell sets reaches a script.
+        stamps = [repr(sorted(shell_settings().items()))]
+        stamps += [f"{path.name} {path.stat().st_mtime_ns}" for path in beside]
+        return digest(repr(self.script), repr(self.how), *stamps)
+
+    def observe(self, environment: Locked, options: Options, say: Say) -> Sighting:
+        run, _ = run_script(self.script, environment, options, self.how, say)
+        # How far a script gets in its time depends on the machine, but not which gradients it has.
+        has_hung = run.ending == "timeout" and not run.gradients
+        signature = None if run.ending == "unsupported" or has_hung else repr(run.signature)
+        outcome = "; ".join(run.describe())
+        return Sighting(signature, outcome, run.environment, may_pass=run.ending == "timeout")
+
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+        return {}

@@ -1,0 +1,129 @@
+"""What the catalogue and the sweep know of a difference, and of the APIs that a script uses."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from gradwatch.host.catalog.case import Case
+from gradwatch.host.catalog.selection import select_cases
+from gradwatch.host.jobs.known_faults import meets_a_finding
+from gradwatch.host.project import Project, shipped_project
+from gradwatch.host.results import store
+from gradwatch.host.results.comparison import Comparison, KnownFault
+from gradwatch.host.results.records import CaseResult, EnvironmentInfo
+from gradwatch.host.results.sweep.items import Item, items_of
+from gradwatch.host.results.sweep.records import ApiResult
+from gradwatch.host.results.sweep.store import baseline_for
+from gradwatch.host.results.upgrade import advice_for
+from gradwatch.shared.protocol.messages import ApiUse, Difference
+
+
+class Side:
+    """What is recorded for the release that an environment has."""
+
+    def __init__(self, project: Project, info: EnvironmentInfo) -> None:
+        self._project, self._info = project, info
+
+    @cached_property
+    def cases(self) -> dict[str, CaseResult]:
+        series = ".".join(self._info.packages.get("tensorflow", "").split(".")[:2])
+        names = (f"{series}+{self._info.profile}", self._info.release, series)
+        found = (store.read_baseline(shipped_project().results, name) for name in names)
+        return next((document.cases for document in found if document), {})
+
+    @cached_property
+    def apis(self) -> dict[str, tuple[str, ApiResult]]:
+        """By each of its names."""
+        sweep = baseline_for(self._project, self._info)
+        results = sweep.apis.items() if sweep else ()
+        return {name: (api, each) for api, each in results for name in (api, *each.aliases)}
+
+    def is_affected(self, case: Case) -> bool:
+        return case.id in self.cases and self.cases[case.id].verdict == "affected"
+
+    def faults_of(self, name: str) -> list[Item]:
+        api, result = self.apis.get(name, (name, ApiResult()))
+        return [item for item in items_of(api, result) if not item.kind.is_unimplemented]
+
+    def spellings(self, name: str) -> set[str]:
+        api, result = self.apis.get(name, (name, ApiResult()))
+        return {name, api, *result.aliases}
+
+
+class Knowledge:
+    def __init__(self, project: Project, comparison: Comparison) -> None:
+        self._project, self._comparison = project, comparison
+        self._sides = {"old": Side(project, comparison.old), "new": Side(project, comparison.new)}
+
+    @cached_property
+    def _cases(self) -> list[Case]:
+        return select_cases(shipped_project().cases)
+
+    def link(self) -> None:
+        self._comparison.differences = list(map(self._linked, self._comparison.differences))
+
+    def faults_touching(self, uses: Sequence[ApiUse], parts: Sequence[str]) -> list[KnownFault]:
+        new = self._sides["new"]
+        found: list[KnownFault] = []
+        calls = [*uses, *(ApiUse(name, "", 0, "float32", ["graph"], {}, {}) for name in parts)]
+        for use in calls:
+            place, names = (use.file or None, use.line or None), new.spellings(use.api)
+            items = new.faults_of(use.api)
+            is_met = bool(items) and meets_a_finding(self._project, *new.apis[use.api], use)
+            for item in items:
+                is_near = is_met and not {*use.modes}.isdisjoint(item.modes)
+                found.append(KnownFault(item.api, item.headline, is_near, *place))
+            for case in self._cases:
+                if case.kind == "bug" and names & {*case.apis[:1]} and new.is_affected(case):
+                    advice = advice_for(case, new.cases[case.id])
+                    found.append(
+                        KnownFault(case.apis[0], case.title, is_met, *place, case.id, advice)
+                    )
+        # Each once, at a call that meets it if one does.
+        found.sort(key=lambda fault: (not fault.is_met, fault.api))
+        return list({(fault.api, fault.fault): fault for fault in reversed(found)}.values())[::-1]
+
+    def _linked(self, difference: Difference) -> Difference:
+        for name in [difference.faulty] if difference.faulty else ["new", "old"]:
+            side, other = self._sides[name], self._sides["old" if name == "new" else "new"]
+            if case := next(self._explaining(difference, side, other), None):
+                advice = advice_for(case, side.cases[case.id])
+                difference = difference._replace(case=case.id, workaround=advice)
+            items = side.faults_of(difference.api or "") if difference.what == "gradient" else []
+            known = {item.kind for item in other.faults_of(difference.api or "")}
+            if any(difference.faulty or item.kind not in known for item in items):
+                difference = difference._replace(finding=items[0].api)
+            if difference.case or difference.finding:
+                break
+        return difference
+
+    def _explaining(self, difference: Difference, side: Side, other: Side) -> Iterator[Case]:
+        """Only a case that tells the two sides apart can account for a difference between them."""
+        cases = [case for case in self._cases if side.is_affected(case)]
+        if difference.what == "raises":
+            for case in cases:
+                listed = (s for s in case.symptoms if s.message and s.exception)
+                told = difference.explanation
+                if any(f"raises {s.exception}:" in told and s.message in told for s in listed):
+                    yield from [case] * _differs(case, side, other)
+            return
+        cases = [case for case in cases if _differs(case, side, other)]
+        for cause in difference.causes:
+            yield from (case for case in cases if cause in case.explains)
+        # An optimizer or a layer can differ for many reasons, so its name alone proves nothing.
+        if difference.what != "gradient" or "keras.layers." in (difference.api or ""):
+            return
+        names = side.spellings(difference.api or "") | other.spellings(difference.api or "")
+        quiet = [case for case in cases if (repro := side.cases[case.id].repro) and not repro.error]
+        by_api = [case for case in quiet if names & {*case.apis}]
+        yield from sorted(by_api, key=lambda case: case.apis[0] not in names)
+
+
+def _differs(case: Case, side: Side, other: Side) -> bool:
+    own, others = side.cases[case.id], other.cases.get(case.id)
+    if others is None or others.verdict != "affected":
+        return True
+    return own.failing_repros != others.failing_repros or (
+        own.repro is not None
+        and others.repro is not None
+        and own.repro.signature != others.repro.signature
+    )

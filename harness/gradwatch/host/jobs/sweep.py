@@ -1,0 +1,170 @@
+"""`sweep`: check APIs of the table on each environment, and compare with the baseline."""
+
+import contextlib
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from gradwatch.host.catalog.apis.signature import is_own
+from gradwatch.host.catalog.apis.table import Call, Table, read_table, select_apis, usual_spelling
+from gradwatch.host.envs.environment import Environment
+from gradwatch.host.envs.selection import Where, select_environments
+from gradwatch.host.errors import HarnessError, UsageError
+from gradwatch.host.files import digest
+from gradwatch.host.jobs.run import Destination
+from gradwatch.host.project import Project, shipped_project
+from gradwatch.host.results.runs import SweepRun
+from gradwatch.host.results.sweep import store
+from gradwatch.host.results.sweep.records import SWEEP_FORMAT, ApiResult, CallResult, SweepDocument
+from gradwatch.host.runner.options import Options
+from gradwatch.host.runner.schedule import Listener
+from gradwatch.host.runner.sweeper import Sweeper
+from gradwatch.host.runner.target import Target
+from gradwatch.shared.numeric.outcomes import MODES
+from gradwatch.shared.protocol.messages import Inventory
+
+# Where aliases, and APIs that a release adds, are looked for.
+NAMESPACES = (
+    "tf",
+    *(f"tf.{name}" for name in ("math", "math.special", "nn", "linalg", "signal", "image")),
+    *(f"tf.{name}" for name in ("sparse", "ragged", "random", "experimental.numpy")),
+    *(f"keras.{name}" for name in ("ops", "ops.nn", "ops.linalg", "ops.image")),
+    *(f"keras.{name}" for name in ("activations", "losses", "layers")),
+    *(f"tfp.{name}" for name in ("distributions", "bijectors", "math")),
+)
+
+
+class Apis:
+    """The project's own entries and the shipped ones. With no name given, its own are meant."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        shipped = read_table(shipped_project().sweep)
+        own = shipped if project.sweep == shipped_project().sweep else read_table(project.sweep)
+        self.table: Table = shipped | own
+        self.default = list(own or shipped)
+
+    @property
+    def aliases(self) -> dict[str, tuple[str, ...]]:
+        """As on the newest release that has each API."""
+        documents = store.known_releases(self._project)
+        return {api: r.aliases for doc in documents for api, r in doc.apis.items() if r.calls}
+
+    def select_one(self, selector: str) -> str:
+        first, *others = self.select([selector])
+        if others:
+            raise UsageError(f"'{selector}' names several APIs. Choose one, such as {first}.")
+        return first
+
+    def select(self, selectors: Sequence[str]) -> list[str]:
+        if not selectors:
+            return self.default
+        is_plain = all(usual_spelling(selector) in self.table for selector in selectors)
+        return select_apis(list(self.table), {} if is_plain else self.aliases, selectors)
+
+
+def sweep(
+    project: Project,
+    selectors: Sequence[str],
+    modes: Sequence[str],
+    where: Where,
+    options: Options,
+    destination: Destination,
+    listener: Listener,
+) -> SweepRun:
+    apis, modes = Apis(project), [mode for mode in MODES if mode in modes] or MODES
+    table = {api: apis.table[api] for api in apis.select(selectors)}
+    destination.check(project, project.sweep_results)
+    is_whole = list(table) == apis.default and len(modes) == len(MODES)
+    shard = None if is_whole else f"{next(iter(table))}-{digest(*table, *modes)[:8]}"
+    environments = select_environments(project, where, listener.say, default="latest")
+    listener.planned(len(environments) * sum(map(len, table.values())))
+    run = SweepRun()
+    for environment in environments:
+        try:
+            document, baseline = sweep_one(project, table, modes, environment, options, listener)
+        except HarnessError as error:
+            run.errors[environment.name] = str(error)
+            continue
+        run.documents.append(document)
+        run.baselines |= {document.name: baseline} if baseline else {}
+        if destination.output:
+            store.write_sweep(destination.output, document, shard)
+        if destination.accept:
+            store.accept(project.sweep_results, document, apis.table, is_whole=is_whole)
+        listener.finished(document)
+    return run
+
+
+def sweep_one(
+    project: Project,
+    table: Table,
+    modes: Sequence[str],
+    environment: Environment,
+    options: Options,
+    listener: Listener,
+) -> tuple[SweepDocument, SweepDocument | None]:
+    """What it measures, and the baseline."""
+    calls = [call for each in table.values() for call in each]
+    paths = list(map(str, project.module_folders))
+    with (
+        contextlib.closing(Target(environment, options, listener.say)) as target,
+        contextlib.closing(Sweeper(target, paths)) as sweeper,
+    ):
+        baseline = store.baseline_for(project, target.info)
+        recorded = [_recorded(baseline, call, modes) for call in calls]
+        checked = sweeper.check(
+            calls, modes, recorded, lambda call: listener.advanced(f"{environment.name} {call.api}")
+        )
+        inventory = sweeper.inventory(NAMESPACES)
+    for api, seconds in sweeper.seconds.items():
+        listener.seconds[environment.name, api] = seconds
+    aliases = {name: names for names in inventory.apis for name in names}
+    is_rerun = baseline is not None and baseline.name == environment.name
+    results: dict[str, dict[str, CallResult]] = {api: {} for api in table}
+    for call, each, old in zip(calls, checked, recorded, strict=True):
+        result = each.result
+        if result.refusal is not None and is_own(call.api):
+            raise call.error(f"it cannot run on {environment.name}: {result.refusal}. Mend it.")
+        # Known failures keep their recorded details, so that a rerun writes the same bytes.
+        if is_rerun and result.failures and result.has_failures_of(old) and result.axes == old.axes:
+            result = replace(result, failures=old.failures)
+        if not each.is_absent:
+            results[call.api][call.text] = result
+    apis = {
+        api: ApiResult(
+            found,
+            tuple(name for name in aliases.get(api, ()) if name != api),
+            store.modes_text(modes) if found else "",
+        )
+        for api, found in results.items()
+    }
+    used = {name for each in checked for name in each.gradient_functions}
+    exercised, unexercised = (
+        " ".join(name for name in inventory.gradient_functions if (name in used) == is_used)
+        for is_used in (True, False)
+    )
+    return SweepDocument(SWEEP_FORMAT, target.info, apis, exercised, unexercised), baseline
+
+
+def unlisted_additions(
+    table: Table, old: Environment, new: Environment, options: Options, listener: Listener
+) -> list[str]:
+    """The public APIs that `new` has and `old` has not, and that the table lacks."""
+    before, after = (_inventory(each, options, listener) for each in (old, new))
+    known = {name for names in before.apis for name in names}
+    known |= {*table, *(api.rpartition(".")[0] for api in table)}
+    return [min(names, key=len) for names in after.apis if known.isdisjoint(names)]
+
+
+def _inventory(environment: Environment, options: Options, listener: Listener) -> Inventory:
+    with (
+        contextlib.closing(Target(environment, options, listener.say)) as target,
+        contextlib.closing(Sweeper(target, [])) as sweeper,
+    ):
+        return sweeper.inventory(NAMESPACES)
+
+
+def _recorded(baseline: SweepDocument | None, call: Call, modes: Sequence[str]) -> CallResult:
+    api = baseline.apis.get(call.api, ApiResult()) if baseline else ApiResult()
+    return api.calls.get(call.text, CallResult()).in_modes(modes)

@@ -1,0 +1,51 @@
+"""`try`: run a plain script on each environment, and group those that behave alike."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from gradwatch.host.catalog.plain_script import Script
+from gradwatch.host.envs.home import Say
+from gradwatch.host.envs.selection import Where, select_environments
+from gradwatch.host.errors import ExitStatus, HarnessError
+from gradwatch.host.project import Project
+from gradwatch.host.results.script_runs import ScriptRun
+from gradwatch.host.runner.options import Options
+from gradwatch.host.runner.scripts import ScriptOptions, run_script
+
+
+@dataclass
+class Tried:
+    """`order` names all the environments, those with `errors` too."""
+
+    order: list[str]
+    runs: list[ScriptRun] = field(default_factory=list)
+    errors: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def groups(self) -> list[list[ScriptRun]]:
+        groups: dict[Hashable, list[ScriptRun]] = {}
+        for run in self.runs:
+            groups.setdefault(run.signature, []).append(run)
+        return list(groups.values())
+
+    @property
+    def status(self) -> ExitStatus:
+        if self.errors:
+            return ExitStatus.HARNESS
+        return ExitStatus.FINDING if any(run.is_bad for run in self.runs) else ExitStatus.OK
+
+
+def try_script(
+    project: Project, script: Script, where: Where, options: Options, how: ScriptOptions, say: Say
+) -> Tried:
+    environments = select_environments(project, where, say)
+    tried = Tried([environment.name for environment in environments])
+    # One at a time: a script may write files beside itself.
+    for environment in environments:
+        try:
+            tried.runs.append(run_script(script, environment, options, how, say)[0])
+            say(f"{environment.name}: {tried.runs[-1].ending}")
+        except HarnessError as error:
+            say(f"error: {error}")
+            tried.errors[environment.name] = str(error)
+    return tried

@@ -1,0 +1,218 @@
+"""A finding as a short script that stands alone. The same text is a valid case."""
+
+import pprint
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gradwatch.host.catalog.apis.points import points_of
+from gradwatch.host.catalog.apis.signature import LIBRARIES, is_own
+from gradwatch.host.catalog.apis.table import Call
+from gradwatch.host.results.sweep.items import Reproducible
+from gradwatch.shared.numeric.outcomes import UNIMPLEMENTED
+
+_SCRIPT = '''\
+# /// script
+# dependencies = [{dependencies}]
+#
+# [tool.gradwatch]
+# kind = "{kind}"
+# symptoms = ["{symptom}"]
+# rtol = {rtol}
+# atol = {atol}
+{blocked}# ///
+"""{title}
+
+{cause}
+"""
+
+{imports}
+
+# A variable, so that no compiler folds a gradient into a constant.
+FIRST_TURN = tf.Variable(1.0, dtype="float64", trainable=False)
+
+
+def weighted_sum(values):
+    """With unequal weights, so that errors cannot cancel."""
+    total = 0.0
+    for value in tf.nest.flatten(values, expand_composites=True):
+        value = tf.reshape(value, [-1])
+        if value.dtype.is_floating or value.dtype.is_complex:
+            turns = tf.cast(tf.range(tf.size(value)), "float64") + FIRST_TURN
+            total += tf.reduce_sum(tf.cos(turns) * tf.cast(tf.math.real(value), "float64"))
+            total += tf.reduce_sum(tf.sin(turns) * tf.cast(tf.math.imag(value), "float64"))
+    return total
+
+
+def build(dtype):
+{build}
+
+    return {source}, lambda: weighted_sum(call(*map(tf.convert_to_tensor, inputs)))
+
+
+def gradient(loss, x):
+    with tf.GradientTape() as tape:
+        value = loss()
+    result = tape.gradient(value, x)
+    return None if result is None else tf.convert_to_tensor(result)
+{helper}
+
+def repro():
+{start}
+{repro}
+
+
+def expected():
+    """Central differences."""
+    x, loss = build("{wide}")
+    point, result = np.array(x.numpy()), np.zeros_like(x.numpy())
+    for index in np.ndindex(*point.shape):
+        for step in {steps}:
+            for sign in (1, -1):
+                moved = point.copy()
+                moved[index] += sign * step
+                x.assign(moved)
+                result[index] += sign * float({differenced}) / (2 * np.conj(step))
+    return {expected}
+
+
+if __name__ == "__main__":
+    print("finite differences:", expected())
+    print("TensorFlow:        ", repro())
+'''
+_FIND_MODULE = """\
+import os
+import sys
+
+for folder in {folders!r}:
+    sys.path.append(os.path.join(os.path.dirname(__file__), folder))
+"""
+_REPROS = {
+    "reverse": "return gradient(loss, x)",
+    "graph": "return tf.function(lambda: gradient(loss, x))()",
+    "xla": "return compiled(lambda: gradient(loss, x))()",
+    "second": "return gradient(lambda: slope(loss), x)",
+    "forward": """\
+tangent = tf.cast(np.linspace(1, 2, np.size(x.numpy())).reshape(x.shape), x.dtype)
+with tf.autodiff.ForwardAccumulator(x, tangent) as accumulator:
+    value = loss()
+return accumulator.jvp(value)""",
+}
+_SLOPE = '''
+
+def slope(loss):
+    """Of every argument, so that mixed second derivatives count."""
+    with tf.GradientTape() as tape:
+        value = loss()
+    found = tape.gradient(value, tape.watched_variables())
+    return weighted_sum(tf.concat([tf.reshape(g, [-1]) for g in found if g is not None], 0))
+'''
+_COMPILED = '''
+
+def compiled(function):
+    """Before 2.5, XLA has another keyword."""
+    is_new = "jit_compile" in inspect.signature(tf.function).parameters
+    return tf.function(function, **{"jit_compile" if is_new else "experimental_compile": True})
+'''
+_START = 'x, loss = build("{dtype}")'
+# Any exception is the symptom of a gradient that raises, so the forward pass is tried alone first.
+_GUARDED_START = """\
+try:
+    x, loss = build("{dtype}")
+    {forward}
+except Exception as error:
+    raise RuntimeError(f"No forward pass: {{error}}") from error"""
+_FORWARD_PASSES = {"graph": "tf.function(loss)()", "xla": "compiled(loss)()"}
+_BLOCKED = """\
+# [[tool.gradwatch.blocked]]
+# symptom = "raises RuntimeError: No forward pass"
+# reason = "The function itself fails, so its gradient cannot be measured."
+"""
+_ALONG_TANGENT = "np.linspace(1, 2, result.size).dot(result.real.ravel())"
+_WEIGHTS = """\
+call(*map(tf.convert_to_tensor, inputs))
+weights = [w if isinstance(w, tf.Variable) else w.value for w in layer.trainable_variables]
+for seed, w in enumerate(weights):
+    odd = np.random.RandomState(seed).randint(-24, 24, w.shape) * 2 + 1
+    w.assign(tf.cast(odd / 64, w.dtype))"""
+_SUBJECTS = {
+    "reverse": "gradient",
+    "graph": "gradient in `tf.function`",
+    "xla": "gradient under XLA",
+    "forward": "forward-mode derivative",
+    "second": "second derivative",
+}
+_VERBS = {
+    "nan": "is NaN",
+    "inf": "is infinite",
+    "none": "is None",
+    "raises": "raises",
+    "crash": "crashes",
+    "timeout": "hangs",
+    UNIMPLEMENTED: "is not implemented",
+}
+
+
+def finding_script(finding: Reproducible, module_folders: Sequence[str] = ()) -> str:
+    """`module_folders` are relative to the script, and serve a team's own API."""
+    item, call, result, where = finding
+    _, (mode, dtype, point, argument), outcome, _ = item.example
+    is_complex, is_half = dtype.startswith("complex"), dtype.endswith("16")
+    refused = {check.dtype for check, seen in result.outcomes().items() if seen == "unsupported"}
+    working = {check.dtype for check, seen in result.outcomes().items() if seen != "unsupported"}
+    position, inputs = result.arguments.split().index(argument), len(call.signature.domains)
+    has_weights = len(result.arguments.split()) > inputs
+    does_raise = outcome in ("raises", UNIMPLEMENTED)
+    start = _GUARDED_START if does_raise else _START
+    start = start.format(dtype=dtype, forward=_FORWARD_PASSES.get(mode, "loss()"))
+    imports = list(dict.fromkeys([LIBRARIES["np"], *call.code.imports]))
+    if module_folders and is_own(item.api):
+        imports.insert(0, _FIND_MODULE.format(folders=[Path(f).as_posix() for f in module_folders]))
+    if mode == "xla":
+        imports.insert(0, "import inspect\n")
+    title = f"The {_SUBJECTS[mode]} of `{item.api}` {_VERBS.get(outcome, f'is {outcome}')}."
+    libraries = ["tensorflow>=2.1" if mode in ("xla", "forward") else "tensorflow"]
+    needs_keras_3 = item.api.startswith("keras.ops.")
+    keras = "import keras" if needs_keras_3 else f"\n{LIBRARIES['keras']}"
+    libraries += ["keras>=3"] * needs_keras_3
+    libraries += ["tensorflow-probability"] * (LIBRARIES["tfp"] in imports)
+    version = where.packages.get("tensorflow", where.name)
+    cause = f"Seen on TensorFlow {version}, by `{argument}`, in {dtype}, at the point `{point}`."
+    return _SCRIPT.format(
+        dependencies=", ".join(f'"{name}"' for name in libraries),
+        kind="unimplemented" if outcome == UNIMPLEMENTED else "bug",
+        symptom="raises" if does_raise else outcome,
+        blocked=_BLOCKED * does_raise,
+        rtol=0.1 if is_half else 1e-3,
+        atol=0.1 if is_half else 1e-4,
+        title=title,
+        cause=textwrap.fill(cause, 88),
+        imports="\n".join(imports).replace(LIBRARIES["keras"], keras),
+        build=textwrap.indent(_build(call, point, is_complex, has_weights), "    "),
+        source=f"inputs[{position}]" if position < inputs else f"weights[{position - inputs}]",
+        start=textwrap.indent(start, "    "),
+        helper={"second": _SLOPE, "xla": _COMPILED}.get(mode, ""),
+        wide=dtype if is_complex else "float32" if "float64" in refused - working else "float64",
+        repro=textwrap.indent(_REPROS[mode], "    "),
+        steps="(1e-3, 1e-3j)" if is_complex else "(1e-3,)",
+        differenced="slope(loss)" if mode == "second" else "loss()",
+        expected=_ALONG_TANGENT if mode == "forward" else "result",
+    )
+
+
+def _build(call: Call, point: str, is_complex: bool, has_weights: bool) -> str:
+    code, names = call.code, call.signature.domains
+    values = points_of(names, call.points)[point]
+    lines = ["values = ["]
+    for name, value in zip(names, values, strict=True):
+        text = _literal(value if is_complex else value.real)
+        lines.append(textwrap.indent(f"{text},  # {name}", "    "))
+    lines += ["]", "inputs = [tf.Variable(tf.cast(np.array(value), dtype)) for value in values]"]
+    lines += [*filter(None, [code.setup]), f"\ndef call({', '.join(names)}):"]
+    lines += [f"    {line}" for line in code.body]
+    return "\n".join([*lines, *[f"\n{_WEIGHTS}"] * has_weights])
+
+
+def _literal(value: Any) -> str:
+    return pprint.pformat((value + 0).tolist(), width=80, compact=True)

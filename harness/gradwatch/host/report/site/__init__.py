@@ -1,0 +1,71 @@
+"""The static site, made from the cases and the recorded results alone."""
+
+import json
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from pathlib import Path
+
+import msgspec
+
+from gradwatch.host.catalog.case import Case
+from gradwatch.host.report.site import data
+from gradwatch.host.report.site.apis import Sweeps
+from gradwatch.host.report.site.folder import SiteFolder
+from gradwatch.host.report.site.model import Site
+from gradwatch.host.report.site.templating import (
+    api_page,
+    case_page,
+    environment,
+    map_page,
+    release_page,
+)
+from gradwatch.host.results.records import Document
+from gradwatch.host.results.story import Records
+
+
+def write_site(
+    folder: Path,
+    cases: Sequence[Case],
+    documents: Sequence[Document],
+    records: Records | None = None,
+    sweeps: Sweeps | None = None,
+) -> None:
+    site_folder(folder, cases, records or Records(documents), sweeps or Sweeps()).write()
+
+
+def site_folder(
+    folder: Path, cases: Sequence[Case], records: Records, sweeps: Sweeps
+) -> SiteFolder:
+    return SiteFolder(folder, dict(_files(Site(cases, records, sweeps))))
+
+
+def _files(site: Site) -> Iterator[tuple[str, str]]:
+    templates = environment()
+
+    def page(path: str, template: str, **context: object) -> tuple[str, str]:
+        root = "../" * path.count("/")
+        return path, templates.get_template(template).render(site=site, root=root, **context)
+
+    for name in site.sections:
+        yield page(f"{name}.html", f"{name}.html", section=name, sweep=site.sweeps.latest)
+    for entry in site.entries:
+        yield page(case_page(entry.case.id), "case.html", entry=entry)
+        for alias in entry.case.aliases:
+            if alias.replace("/", "").replace("-", "_").isidentifier() and alias[0] != "/":
+                yield page(case_page(alias), "moved.html", case=entry.case)
+    for release in site.releases:
+        yield page(release_page(release.name), "release.html", release=release, section="releases")
+    for sweep in site.sweeps.documents:
+        yield page(map_page(sweep.name), "apis.html", sweep=sweep, section="apis")
+    for api in site.sweeps.marks:
+        yield page(api_page(api), "api.html", api=api, section="apis")
+    for asset in resources.files(__name__).joinpath("static").iterdir():
+        yield asset.name, asset.read_text(encoding="utf-8")
+    # Scripts, because a page opened from a file may not fetch.
+    yield "upgrade-data.js", f"const UPGRADES = {json.dumps(data.upgrade_table(site))};\n"
+    yield (
+        "search-data.js",
+        f"const SEARCH = {msgspec.json.encode(data.search_table(site)).decode()};\n",
+    )
+    yield "data.json", msgspec.json.encode(data.published(site)).decode()
+    yield "schema.json", json.dumps(data.schema(), indent=2) + "\n"

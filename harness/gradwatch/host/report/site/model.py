@@ -1,0 +1,163 @@
+"""What the pages show, worked out once."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from gradwatch.host.catalog.case import Case, Variant
+from gradwatch.host.catalog.script import demonstration
+from gradwatch.host.report.site.apis import Sweeps
+from gradwatch.host.results.history import Range, split_nightly
+from gradwatch.host.results.records import CaseResult, Document
+from gradwatch.host.results.story import Records, Story, upstream_lists
+from gradwatch.host.results.upgrade import Difference, differences, working_fixes
+from gradwatch.shared.numeric.outcomes import FAILING, SILENT
+
+# The chart's series, from the axis upwards.
+SERIES = {
+    "silent": "Silently wrong",
+    "lost": "None or symbolic",
+    "nonfinite": "NaN or infinite",
+    "raises": "Raises or crashes",
+}
+STATUSES = {
+    "open": "affects the latest",
+    "fixed": "fixed",
+    "nightly": "fixed in nightly",
+    "profile": "differs in a profile",
+}
+_SERIES_OF = {
+    **dict.fromkeys(SILENT, "silent"),
+    **dict.fromkeys(("none", "symbolic"), "lost"),
+    **dict.fromkeys(("nan", "inf"), "nonfinite"),
+}
+
+
+def symptom_of(result: CaseResult | None) -> str:
+    return result.repro.outcome if result and result.repro and result.verdict == "affected" else ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    case: Case
+    history: Story
+    results: list[tuple[Document, CaseResult | None]]
+
+    @property
+    def silent_on(self) -> str:
+        """The releases on which it is silent, if there are any."""
+        runs = itertools.groupby(self.history.points, lambda point: point.result.is_silent)
+        return ", ".join(Range(tuple(points)).label for is_silent, points in runs if is_silent)
+
+    @property
+    def statuses(self) -> list[str]:
+        history = self.history
+        holds = (
+            history.affects_latest,
+            history.is_fixed,
+            history.is_fixed_in_nightly,
+            history.in_profiles,
+        )
+        return [status for status, is_so in zip(STATUSES, holds, strict=True) if is_so]
+
+    @property
+    def best_fix(self) -> Variant | None:
+        newest = self.history.newest_affected
+        working = working_fixes(self.case, newest.result) if newest else []
+        return next(iter([*working, *self.case.fixes]), None)
+
+    @property
+    def script(self) -> str:
+        """For the newest release that it affects: the fault, and then the workaround."""
+        newest = self.history.newest_affected
+        fault = newest.result.failing_repros[0] if newest else "repro"
+        names = [fault if fault in {v.name for v in self.case.repros} else "repro"]
+        names += [self.best_fix.name] if self.best_fix else []
+        # What ends the process, or never ends, comes last.
+        is_fatal = newest is not None and symptom_of(newest.result) in ("crash", "timeout")
+        is_old = (
+            newest is not None and newest.environment.packages.get("tensorflow", "")[:2] == "1."
+        )
+        return demonstration(self.case, names[::-1] if is_fatal else names, tensorflow_1=is_old)
+
+
+@dataclass(frozen=True)
+class Release:
+    document: Document
+    previous: Document | None
+    changes: list[Difference]
+    affected: list[tuple[Case, CaseResult]]
+    measured: int
+
+    @property
+    def name(self) -> str:
+        return self.document.name
+
+    @cached_property
+    def series(self) -> Counter[str]:
+        return Counter(_SERIES_OF.get(symptom_of(result), "raises") for _, result in self.affected)
+
+    def count(self, effect: str) -> int:
+        return sum(change.effect == effect for change in self.changes)
+
+
+class Site:
+    def __init__(self, cases: Sequence[Case], records: Records, sweeps: Sweeps) -> None:
+        released, nightly = split_nightly(records.documents)
+        self.documents = [*released, *([nightly] if nightly else [])]
+        self.latest, self.records, self.sweeps = released[-1], records, sweeps
+        self._cases = {case.id: case for case in cases}
+        self.entries = [
+            Entry(case, Story(case, records), [(d, d.cases.get(case.id)) for d in self.documents])
+            for case in cases
+        ]
+        pairs = zip([None, *self.documents], self.documents, strict=False)
+        self.releases = [self._release(previous, document) for previous, document in pairs]
+        self.upstream = upstream_lists([entry.history for entry in self.entries])
+
+    @property
+    def sections(self) -> dict[str, str]:
+        """The pages that the menu has, and their labels."""
+        return {
+            "index": "Cases",
+            **({"apis": "APIs"} if self.sweeps.documents else {}),
+            "overview": "Overview",
+            "releases": "Releases",
+            "upgrade": "Upgrade",
+            **({"upstream": "Upstream"} if self.upstream else {}),
+            "guide": "Install and glossary",
+        }
+
+    def has_case(self, case_id: str | None) -> bool:
+        return case_id in self._cases
+
+    def cases_about(self, api: str) -> list[Case]:
+        return [case for case in self._cases.values() if api in case.apis]
+
+    @property
+    def families(self) -> list[tuple[str, list[Entry]]]:
+        ordered = sorted(self.entries, key=lambda entry: entry.case.family)
+        groups = itertools.groupby(ordered, lambda entry: entry.case.family or "cases")
+        return [(family, list(entries)) for family, entries in groups]
+
+    @property
+    def kinds(self) -> list[str]:
+        return sorted({entry.case.kind for entry in self.entries if entry.case.kind})
+
+    @property
+    def symptoms(self) -> list[str]:
+        seen = {symptom_of(result) for entry in self.entries for _, result in entry.results}
+        return [outcome for outcome in FAILING if outcome in seen]
+
+    def _release(self, previous: Document | None, document: Document) -> Release:
+        changes = differences(previous, document, self._cases) if previous else []
+        known = [(self._cases[i], r) for i, r in document.cases.items() if i in self._cases]
+        return Release(
+            document=document,
+            previous=previous,
+            changes=[change for change in changes if change.case],
+            affected=[(case, result) for case, result in known if result.verdict == "affected"],
+            measured=sum(result.verdict != "unsupported" for _, result in known),
+        )

@@ -1,0 +1,33 @@
+"""What `track` recorded, as the body of a pull request."""
+
+from gradwatch.host.report.text import count, markdown_code
+from gradwatch.host.report.upgrade import as_markdown
+from gradwatch.host.results.tracking import Tracked
+
+# GitHub refuses a longer pull request body, which is also far below a job summary's 1 MiB.
+SUMMARY_LIMIT = 65_000
+
+
+def summary(tracked: Tracked) -> str:
+    lines = [f"Recorded: {', '.join(tracked.recorded) or 'nothing'}.\n"]
+    lines += [f"- Not recorded: {markdown_code(failure)}\n" for failure in tracked.failures]
+    if tracked.reports_read:
+        lines.append(f"- Read the state of {count(tracked.reports_read, 'upstream report')}.\n")
+    if tracked.unread_because:
+        lines.append(f"- {tracked.unread_because}, so some upstream states keep their dates.\n")
+    for name, ids in tracked.doubtful.items():
+        lines += [f"- Needs a look on {name}: {markdown_code(case_id)}\n" for case_id in ids]
+    for name, apis in tracked.unlisted.items():
+        listed = ", ".join(map(markdown_code, apis))
+        lines += [f"- New in {name}, and not in the sweep's table: {listed}\n"] * bool(apis)
+    for upgrade in tracked.upgrades:
+        lines += [*as_markdown(upgrade), ""]
+    return within_limit("\n".join(lines))
+
+
+def within_limit(text: str) -> str:
+    if len(text.encode()) <= SUMMARY_LIMIT:
+        return text
+    ending = "\n\nCut short; `gradwatch diff` prints the rest.\n"
+    kept = text.encode()[: SUMMARY_LIMIT - len(ending)]
+    return kept.rpartition(b"\n")[0].decode() + ending

@@ -1,0 +1,121 @@
+"""An upgrade's differences as text, Markdown or JSON."""
+
+from collections.abc import Iterator
+
+from gradwatch.host.report.text import markdown_code, markdown_text, shorten
+from gradwatch.host.results.history import moved_libraries, state_of
+from gradwatch.host.results.sweep.changes import Change, Upgrade
+from gradwatch.host.results.upgrade import HEADINGS, Difference
+
+_WIDTH = 160
+_NOTHING = "No measured case differs."
+
+
+def as_text(upgrade: Upgrade) -> Iterator[str]:
+    yield _title(upgrade)
+    for heading, cases in _case_sections(upgrade):
+        yield f"\n{heading}"
+        for item in cases:
+            yield f"  {item.id}{'  [silently wrong]' * item.is_silent}"
+            yield from (f"      {label}: {text}" for label, text in _facts(upgrade, item))
+            yield f"      workaround: {item.workaround}"
+    for heading, changes in _finding_sections(upgrade):
+        yield f"\n{heading}"
+        for change in changes:
+            yield f"  {change.item.api}: {' -> '.join(change.sides)}"
+    if not upgrade.cases and not upgrade.findings:
+        yield _NOTHING
+
+
+def as_markdown(upgrade: Upgrade) -> Iterator[str]:
+    yield f"## {markdown_text(_title(upgrade))}"
+    for heading, cases in _case_sections(upgrade):
+        yield f"\n### {heading}\n"
+        for item in cases:
+            title = f": {markdown_text(item.case.title)}" if item.case else ""
+            yield f"- {'**Silently wrong:** ' * item.is_silent}{markdown_code(item.id)}{title}"
+            for label, text in _facts(upgrade, item):
+                yield f"  - On {markdown_text(label)}: {markdown_code(text)}"
+            yield f"  - Workaround: {markdown_text(item.workaround)}"
+    for heading, changes in _finding_sections(upgrade):
+        yield f"\n### {heading}\n"
+        for change in changes:
+            before, after = map(markdown_text, change.sides)
+            yield f"- {markdown_code(change.item.api)}: {before} → {after}"
+    if not upgrade.cases and not upgrade.findings:
+        yield f"\n{_NOTHING}"
+
+
+def as_json(upgrade: Upgrade) -> dict[str, object]:
+    return {
+        "old": upgrade.old,
+        "new": upgrade.new,
+        "differences": [
+            {
+                "id": item.id,
+                "title": item.case.title if item.case else None,
+                "effect": item.effect,
+                "silent": item.is_silent,
+                "before": item.before,
+                "after": item.after,
+                "workaround": item.workaround,
+                "lost_workarounds": item.lost_workarounds,
+                "in_profiles": item.in_profiles,
+            }
+            for item in upgrade.cases
+        ],
+        "findings": [
+            {
+                "api": change.item.api,
+                "effect": change.effect,
+                "silent": change.item.is_silent,
+                "modes": change.item.modes,
+                "dtypes": change.item.dtypes,
+                "outcomes": change.item.outcomes,
+                "before": change.sides[0],
+                "after": change.sides[1],
+            }
+            for change in upgrade.findings
+        ],
+    }
+
+
+def _title(upgrade: Upgrade) -> str:
+    sides = upgrade.old, upgrade.new
+    before, after = (
+        side.packages.get("tensorflow", side.name) + f" with {side.profile}" * bool(side.profile)
+        for side in sides
+    )
+    moved = moved_libraries(*sides)
+    return f"TensorFlow {before} to {after}" + (f" ({', '.join(moved)})" if moved else "")
+
+
+def _case_sections(upgrade: Upgrade) -> Iterator[tuple[str, list[Difference]]]:
+    for effect, heading in HEADINGS.items():
+        if group := [item for item in upgrade.cases if item.effect == effect]:
+            yield f"{heading} ({len(group)})", group
+
+
+def _finding_sections(upgrade: Upgrade) -> Iterator[tuple[str, list[Change]]]:
+    for effect, heading in HEADINGS.items():
+        if group := [change for change in upgrade.findings if change.effect == effect]:
+            yield f"{heading}, in the sweep of APIs ({len(group)})", group
+
+
+def _facts(upgrade: Upgrade, item: Difference) -> Iterator[tuple[str, str]]:
+    """Both sides, and whatever tells them apart if those two lines read the same."""
+    sides = (upgrade.old.name, item.before), (upgrade.new.name, item.after)
+    lines = [(name, shorten(result.describe(), _WIDTH)) for name, result in sides]
+    if lines[0][1] != lines[1][1]:
+        yield from lines
+    elif state_of(item.before) != state_of(item.after):
+        for name, result in sides:
+            repro = result.repro or result.variants["repro"]
+            entries = ", ".join(f"{entry} {status}" for entry, status in repro.entries.items())
+            yield name, shorten(f"{result.verdict}: {entries or repro.headline}", _WIDTH)
+    else:
+        yield "both", lines[0][1]
+    for name in item.lost_workarounds:
+        now = shorten(item.after.variants[name].describe(), _WIDTH)
+        yield upgrade.new.name, f"{name} no longer works: {now}"
+    yield from item.in_profiles.items()

@@ -1,0 +1,178 @@
+"""A case across releases: its ranges and transitions, always derived from results."""
+
+import itertools
+from collections.abc import Callable, Container, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from gradwatch.host.packages import LABELS
+from gradwatch.host.results.records import CaseResult, Document, EnvironmentInfo
+
+Direction = Literal["fixed", "regressed", "changed"]
+# These say nothing about the problem, so they neither start nor end a range.
+SKIPPED_VERDICTS = ("unsupported", "blocked", "error")
+
+
+class Point(NamedTuple):
+    environment: EnvironmentInfo
+    result: CaseResult
+
+
+@dataclass(frozen=True)
+class Range:
+    points: tuple[Point, ...]
+    from_oldest: bool = False
+
+    @property
+    def label(self) -> str:
+        first, last = self.points[0].environment.name, self.points[-1].environment.name
+        start = f"{first} or earlier" if self.from_oldest else first
+        return start if first == last else f"{start} to {last}"
+
+    @property
+    def result(self) -> CaseResult:
+        return self.points[-1].result
+
+
+@dataclass(frozen=True)
+class Transition:
+    before: Point
+    after: Point
+
+    @property
+    def direction(self) -> Direction:
+        if self.after.result.verdict == "unaffected" != self.before.result.verdict:
+            return "fixed"
+        if self.before.result.verdict == "unaffected" != self.after.result.verdict:
+            return "regressed"
+        return "changed"
+
+    @property
+    def label(self) -> str:
+        return self.label_naming(LABELS)
+
+    def label_naming(self, libraries: Container[str]) -> str:
+        moved = moved_libraries(self.before.environment, self.after.environment, libraries)
+        return f"{self.direction} in {self.after.environment.name}" + (
+            f" ({', '.join(moved)})" if moved else ""
+        )
+
+
+class Coverage(NamedTuple):
+    """Where a variant is ok, among the releases that the case affects."""
+
+    works: str
+    fails: str
+    unavailable: str
+
+    def __str__(self) -> str:
+        words = ("works on", "fails on", "not available on")
+        parts = [f"{word} {where}" for word, where in zip(words, self, strict=True) if where]
+        return "; ".join(parts) or "not measured on an affected release"
+
+
+def state_of(result: CaseResult) -> Hashable:
+    return (
+        result.verdict,
+        tuple(result.failing_repros[:1]),
+        result.repro.signature if result.repro else None,
+    )
+
+
+def moved_libraries(
+    before: EnvironmentInfo, after: EnvironmentInfo, among: Container[str] = LABELS
+) -> list[str]:
+    """The fix is often Keras's or TFP's, and not TensorFlow's."""
+    return [
+        f"{label} {before.packages.get(name, 'absent')} to {after.packages.get(name, 'absent')}"
+        for name, label in LABELS.items()
+        if name != "tensorflow"
+        and name in among
+        and before.packages.get(name) != after.packages.get(name)
+    ]
+
+
+def split_nightly(documents: Sequence[Document]) -> tuple[list[Document], Document | None]:
+    """The releases, and the nightly unless a release has overtaken it. Takes the oldest first."""
+    releases = [document for document in documents if document.name != "nightly"]
+    if not releases:
+        return list(documents), None
+    return releases, documents[-1] if documents[-1].name == "nightly" else None
+
+
+class History:
+    def __init__(self, case_id: str, documents: Sequence[Document]) -> None:
+        self._releases, nightly = split_nightly(documents)
+        recorded = [
+            Point(document.environment, document.cases[case_id])
+            for document in self._releases
+            if case_id in document.cases
+        ]
+        self.points = [p for p in recorded if p.result.verdict not in SKIPPED_VERDICTS]
+        self.blocked = [p for p in recorded if p.result.verdict == "blocked"]
+        self.nightly = nightly.cases.get(case_id) if nightly else None
+
+    @cached_property
+    def ranges(self) -> list[Range]:
+        """Runs of releases with one verdict and one signature."""
+        return [self._range(points) for points in self._runs(state_of)]
+
+    @cached_property
+    def affected(self) -> list[Range]:
+        runs = self._runs(lambda result: result.verdict == "affected")
+        return [self._range(points) for points in runs if points[0].result.verdict == "affected"]
+
+    @property
+    def transitions(self) -> list[Transition]:
+        return [Transition(a.points[-1], b.points[0]) for a, b in itertools.pairwise(self.ranges)]
+
+    @property
+    def newest_affected(self) -> Point | None:
+        return self.affected[-1].points[-1] if self.affected else None
+
+    @property
+    def affects_latest(self) -> bool:
+        newest = self.newest_affected
+        return newest is not None and newest.environment.name == self._releases[-1].name
+
+    @property
+    def summary(self) -> str:
+        if not self.points:
+            return "not measured"
+        if not self.affected:
+            unclear = [r for r in self.ranges if r.result.verdict != "unaffected"]
+            parts = [f"{r.result.verdict} on {r.label}" for r in unclear]
+            parts = parts or ["affects no measured release"]
+        else:
+            parts = ["affected " + ", ".join(r.label for r in self.affected)]
+            parts += self._turns()
+        return "; ".join([*parts, *self._outlook()])
+
+    def _turns(self) -> list[str]:
+        turns = [t for t in self.transitions if t.direction != "changed"]
+        return [f"{t.direction} in {t.after.environment.name}" for t in turns]
+
+    def _outlook(self) -> list[str]:
+        last, nightly = self.points[-1].result.verdict, self.nightly and self.nightly.verdict
+        if (last, nightly) == ("affected", "unaffected"):
+            return ["fixed in nightly, not yet released"]
+        return ["regressed in nightly"] * ((last, nightly) == ("unaffected", "affected"))
+
+    def coverage(self, variant: str) -> Coverage:
+        def state(result: CaseResult) -> str | None:
+            if result.verdict != "affected" or variant not in result.variants:
+                return None
+            outcome = result.variants[variant].outcome
+            return {"ok": "works", "unsupported": "unavailable"}.get(outcome, "fails")
+
+        labels: dict[str | None, list[str]] = {}
+        for points in self._runs(state):
+            labels.setdefault(state(points[0].result), []).append(Range(points).label)
+        return Coverage(*(", ".join(labels.get(name, [])) for name in Coverage._fields))
+
+    def _runs(self, key: Callable[[CaseResult], Hashable]) -> list[tuple[Point, ...]]:
+        return [tuple(run) for _, run in itertools.groupby(self.points, lambda p: key(p.result))]
+
+    def _range(self, points: tuple[Point, ...]) -> Range:
+        return Range(points, from_oldest=points[0].environment.name == self._releases[0].name)

@@ -1,0 +1,143 @@
+"""The results format: one document for each environment."""
+
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+
+import msgspec
+
+from gradwatch.shared.numeric.outcomes import OUTCOMES, SILENT
+
+RESULTS_FORMAT = 1
+
+# The numeric core's vocabulary, as a type that decoding checks.
+if TYPE_CHECKING:
+    Outcome = str
+else:
+    Outcome = Literal[OUTCOMES]
+
+Verdict = Literal[
+    "affected", "unaffected", "unexplained", "unsupported", "blocked", "flaky", "error"
+]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Raised(Record, frozen=True):
+    type: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+class Comparison(Record, frozen=True):
+    """Both sides as rounded text, which can hold NaN and be cut short."""
+
+    observed: str
+    expected: str | None = None
+
+
+class Signature(NamedTuple):
+    """What baselines compare: never messages or numbers, which vary between processors."""
+
+    outcome: Outcome
+    entries: tuple[tuple[str, Outcome], ...]
+    exception: str | None
+    symptom: str | None
+
+
+class VariantResult(Record, frozen=True):
+    outcome: Outcome
+    entries: dict[str, Outcome] = {}
+    error: Raised | None = None
+    symptom: str | None = None
+    values: dict[str, Comparison] = {}
+    detail: str | None = None
+
+    @property
+    def signature(self) -> Signature:
+        exception = self.error.type if self.error else None
+        return Signature(self.outcome, tuple(sorted(self.entries.items())), exception, self.symptom)
+
+    @property
+    def headline(self) -> str:
+        """The symptom in a few words."""
+        if self.error:
+            return self.symptom or f"raises {self.error.type}"
+        return self.outcome
+
+    def describe(self) -> str:
+        if self.error:
+            return f"raises {self.error}"
+        parts = [self.detail] if self.detail else []
+        for name, status in self.entries.items():
+            if (values := self.values.get(name)) and values.expected:
+                parts.append(f"{name} is {values.observed}, expected {values.expected}")
+            elif status != "ok":
+                parts.append(name if status == self.outcome else f"{name} {status}")
+        return f"{self.outcome} ({'; '.join(parts)})" if parts else self.outcome
+
+
+class CaseResult(Record, frozen=True):
+    verdict: Verdict
+    variants: dict[str, VariantResult]
+    reason: str | None = None
+    # Set in `run --json` only: a recorded file does not say how it was made.
+    cached: bool = False
+
+    @property
+    def repro(self) -> VariantResult | None:
+        """The first that fails, of `repro` and its neighbours."""
+        return self.variants.get(self._shown)
+
+    @property
+    def failing_repros(self) -> list[str]:
+        return [
+            name
+            for name, variant in self.variants.items()
+            if name.partition("_")[0] == "repro" and variant.outcome not in ("ok", "unsupported")
+        ]
+
+    @property
+    def _shown(self) -> str:
+        return next(iter(self.failing_repros), "repro")
+
+    @property
+    def is_silent(self) -> bool:
+        repro = self.repro
+        return self.verdict == "affected" and repro is not None and repro.outcome in SILENT
+
+    def describe(self) -> str:
+        if self.repro is None or self.repro.outcome == "ok" or self.verdict == "flaky":
+            return f"{self.verdict}: {self.reason}" if self.reason else self.verdict
+        which = "" if self._shown == "repro" else f" in {self._shown}"
+        return f"{self.verdict}{which}: {self.repro.describe()}"
+
+
+class EnvironmentInfo(Record, frozen=True):
+    name: str
+    python: str
+    packages: dict[str, str]
+    # None for the default profile, and for Linux x86-64.
+    profile: str | None = None
+    platform: str | None = None
+
+    @property
+    def release(self) -> str:
+        """The name without the profile and the platform."""
+        return self.name.removesuffix(f"+{self.platform}").removesuffix(f"+{self.profile}")
+
+    def as_release(self) -> "EnvironmentInfo":
+        return EnvironmentInfo(self.release, self.python, self.packages)
+
+
+class Document(Record, frozen=True):
+    format: int
+    environment: EnvironmentInfo
+    cases: dict[str, CaseResult]
+
+    @property
+    def name(self) -> str:
+        return self.environment.name

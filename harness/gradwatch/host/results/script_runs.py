@@ -1,0 +1,102 @@
+"""What a plain script did on one environment."""
+
+import itertools
+from collections.abc import Hashable
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from gradwatch.host.results.records import EnvironmentInfo
+from gradwatch.shared.numeric.outcomes import SYMPTOMS
+from gradwatch.shared.protocol.findings import Finding, few, short_path
+
+Ending = Literal["finished", "stopped", "raised", "exited", "timeout", "crash", "unsupported"]
+
+
+class ScriptError(msgspec.Struct, frozen=True):
+    type: str
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = f" at {short_path(self.file)}:{self.line}" if self.file else ""
+        return f"raises {self.type}{place}: {self.message[:400]}".rstrip(": ")
+
+
+class SeenGradient(msgspec.Struct, frozen=True):
+    """One source of one call, over all steps. `zero` means zero at every step."""
+
+    api: str
+    file: str | None
+    line: int | None
+    index: int
+    name: str
+    status: str
+    is_frozen: bool = False
+
+
+class ScriptRun(msgspec.Struct, frozen=True):
+    environment: EnvironmentInfo
+    ending: Ending
+    detail: str | None = None
+    error: ScriptError | None = None
+    gradients: list[SeenGradient] = []
+    findings: list[Finding] = []
+    zero_filled: list[str] = []
+    steps: int = 0
+    ran_functions_eagerly: bool = False
+    output: str = ""
+    remarks: list[str] = []
+    weights: str = ""
+
+    @property
+    def bad_gradients(self) -> list[SeenGradient]:
+        return [g for g in self.gradients if g.status in SYMPTOMS and not g.is_frozen]
+
+    @property
+    def is_bad(self) -> bool:
+        hung = self.ending == "timeout" and not (self.gradients or self.steps)
+        return self.ending in ("raised", "exited", "crash") or hung or bool(self.bad_gradients)
+
+    @property
+    def signature(self) -> Hashable:
+        """Without names, messages and the API used, which change with the release alone."""
+        error = (self.error.type, self.error.line) if self.error else None
+        statuses = {(seen.line or 0, seen.index, seen.status) for seen in self.bad_gradients}
+        return self.ending, self.detail, error, tuple(sorted(statuses)), bool(self.gradients)
+
+    def describe(self) -> list[str]:
+        lines = [str(self.error) if self.error else self.detail or self.ending]
+        for (api, file, line), call in itertools.groupby(
+            self.gradients, lambda seen: (seen.api, seen.file, seen.line)
+        ):
+            by_status: dict[str, list[str]] = {}
+            for seen in call:
+                by_status.setdefault(seen.status, []).append(seen.name)
+            listed = "; ".join(f"{status}: {few(names)}" for status, names in by_status.items())
+            lines.append(f"{api}{f' at {short_path(file)}:{line}' if file else ''}: {listed}")
+        if len(lines) == 1 and self.ending != "unsupported":
+            lines.append("no gradient was seen")
+        return lines
+
+
+class Departure(NamedTuple):
+    """How far a line's first gradient in a graph is from the eager one, as a share of its norm."""
+
+    file: str | None
+    line: int | None
+    share: float
+
+
+class InGraphs(msgspec.Struct, frozen=True):
+    """A run with its graphs left as they are written."""
+
+    run: ScriptRun
+    departures: list[Departure]
+
+    def without_places(self) -> "InGraphs":
+        gradients = [replace(seen, file=None, line=None) for seen in self.run.gradients]
+        departures = [Departure(None, None, each.share) for each in self.departures]
+        return InGraphs(replace(self.run, gradients=gradients, output=""), departures)

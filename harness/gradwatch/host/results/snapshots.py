@@ -1,0 +1,140 @@
+"""What `compare --save` stores: a manifest, and beside it one folder with a side's record.
+
+The manifest is replaced last and at once, so a reader sees the old snapshot or the new one.
+"""
+
+import contextlib
+import hashlib
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from gradwatch.host.errors import UsageError
+from gradwatch.host.files import DATA_LIMIT, MIB, digest, read_text, write_atomically
+from gradwatch.host.results.script_runs import InGraphs, ScriptRun
+
+SNAPSHOT_FORMAT = 1
+_MANIFEST = "snapshot.json"
+_OWN_FOLDER = re.compile(r"data-[0-9a-f]{20}|\.partial-\w+")
+_REMEDY = "Save it again with `gradwatch compare --save`."
+
+
+class SavedScript(msgspec.Struct, frozen=True):
+    name: str
+    digest: str
+    arguments: list[str]
+
+
+class Saved(msgspec.Struct, frozen=True):
+    """`steps` is how many were asked for, and `files` has each one's SHA-256."""
+
+    script: SavedScript
+    steps: int
+    run: ScriptRun
+    files: dict[str, str] = {}
+    # Only for a script whose graphs may behave otherwise than they do eagerly.
+    in_graphs: InGraphs | None = None
+
+    @property
+    def data_folder(self) -> str:
+        return f"data-{digest(*self.files, *self.files.values())}"
+
+
+class _Manifest(msgspec.Struct):
+    format: int
+    checksum: str = ""
+    saved: object = None
+
+
+@contextlib.contextmanager
+def partial_snapshot(folder: Path) -> Iterator[Path]:
+    """A place to record into, for `complete`. Whatever was in `folder` stays until then."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file. Name a folder for the snapshot.")
+    is_new = not folder.exists()
+    others = [p.name for p in folder.glob("*") if not _is_ours(p) and not p.name.startswith(".")]
+    if others and not _is_ours(folder / _MANIFEST):
+        raise UsageError(f"{folder} holds other files, such as {others[0]}. Name an empty folder.")
+    if (folder / _MANIFEST).exists():
+        _refuse_newer(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder)).resolve()
+    try:
+        yield partial
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            if is_new:
+                folder.rmdir()
+
+
+def complete(folder: Path, partial: Path, saved: Saved) -> None:
+    files = {path.name: _checksum(path) for path in sorted(partial.iterdir())}
+    saved = msgspec.structs.replace(saved, files=files)
+    data = folder / saved.data_folder
+    data.mkdir(exist_ok=True)
+    for name in files:
+        (partial / name).replace(data / name)
+    plain = msgspec.to_builtins(saved)
+    manifest = _Manifest(SNAPSHOT_FORMAT, _checksum_of_manifest(plain), plain)
+    write_atomically(folder / _MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    for stale in filter(_is_ours, folder.glob("data-*")):
+        if stale != data:
+            shutil.rmtree(stale)
+
+
+def read_snapshot(folder: Path) -> Saved:
+    if not (folder / _MANIFEST).is_file():
+        raise UsageError(f"There is no snapshot in {folder}. Make one: gradwatch compare --save")
+    _refuse_newer(folder)
+    try:
+        manifest = msgspec.json.decode(read_text(folder / _MANIFEST, DATA_LIMIT), type=_Manifest)
+        saved = msgspec.convert(manifest.saved, Saved)
+    except (msgspec.DecodeError, RecursionError, UsageError):
+        raise _damaged(folder, f"{_MANIFEST} cannot be read") from None
+    expected = SNAPSHOT_FORMAT, _checksum_of_manifest(manifest.saved)
+    if (manifest.format, manifest.checksum) != expected:
+        raise _damaged(folder, f"{_MANIFEST} is not as it was written")
+    for name, checksum in saved.files.items():
+        path = folder / saved.data_folder / name
+        if not path.is_file() or _checksum(path) != checksum:
+            problem = "is not as it was written" if path.is_file() else "is missing"
+            raise _damaged(folder, f"{saved.data_folder}/{name} {problem}")
+    return saved
+
+
+def _refuse_newer(folder: Path) -> None:
+    found = re.search(rb'"format":\s*(\d+)', (folder / _MANIFEST).read_bytes()[:200])
+    if found and int(found[1]) > SNAPSHOT_FORMAT:
+        raise UsageError(
+            f"The snapshot in {folder} has format {int(found[1])}, and this gradwatch reads format "
+            f"{SNAPSHOT_FORMAT}. Upgrade gradwatch; the snapshot was left as it is."
+        )
+
+
+def _is_ours(path: Path) -> bool:
+    if path.name == _MANIFEST:
+        has_data = any(map(_is_ours, path.parent.glob("data-*")))
+        return path.is_file() and (has_data or b'"checksum"' in path.read_bytes()[:200])
+    return path.is_dir() and bool(_OWN_FOLDER.fullmatch(path.name))
+
+
+def _damaged(folder: Path, problem: str) -> UsageError:
+    return UsageError(f"The snapshot in {folder} is damaged: {problem}. {_REMEDY}")
+
+
+def _checksum_of_manifest(plain: object) -> str:
+    """Of the content, so that an editor's or git's line ends change nothing."""
+    return digest(msgspec.json.encode(plain, order="sorted").decode())
+
+
+def _checksum(path: Path) -> str:
+    checksum = hashlib.sha256()
+    with path.open("rb") as stream:
+        while block := stream.read(MIB):
+            checksum.update(block)
+    return checksum.hexdigest()

@@ -1,0 +1,137 @@
+"""How the findings of two sweeps differ: between two releases, or from a baseline."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gradwatch.host.catalog.apis.points import GENERIC
+from gradwatch.host.results.records import EnvironmentInfo
+from gradwatch.host.results.sweep.items import Failed, Item, Kind, failed_checks, gathered, items_of
+from gradwatch.host.results.sweep.records import ApiResult, CallResult, Check, SweepDocument
+from gradwatch.host.results.upgrade import HEADINGS, Difference, Effect
+from gradwatch.shared.numeric.outcomes import UNIMPLEMENTED, loudness
+
+# Checks that agree in `effect`, `other` and `is_gone` make one `Change`.
+_Move = tuple[Effect, str, bool]
+
+
+@dataclass(frozen=True)
+class Change:
+    """`item` holds just the checks that changed, on the side where they fail.
+
+    `other` is what the other side gave for them: the new one if `is_gone`, else the old.
+    """
+
+    effect: Effect
+    item: Item
+    other: str
+    is_gone: bool = False
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        headline = self.item.headline
+        return (headline, self.other) if self.is_gone else (self.other, headline)
+
+    @property
+    def is_failure(self) -> bool:
+        """Against a baseline. That a gradient does not exist is news only if it did."""
+        return not (self.effect == "appeared" and self.item.kind.is_unimplemented)
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    old: EnvironmentInfo
+    new: EnvironmentInfo
+    cases: list[Difference]
+    findings: list[Change]
+    # In a team's project with results of its own, only those decide the exit status.
+    deciding: "Upgrade | None" = None
+
+    @property
+    def breaks(self) -> bool:
+        own = self.deciding or self
+        return "broke" in {*(c.effect for c in own.cases), *(f.effect for f in own.findings)}
+
+
+def changes_between(old: SweepDocument, new: SweepDocument) -> list[Change]:
+    """Of the APIs and modes that both have checked."""
+    found = [
+        change
+        for api, after in new.apis.items()
+        if api in old.apis
+        for change in api_changes(api, old.apis[api], after, is_new_shown=False)
+        if not change.item.kind.is_unimplemented or change.effect not in ("appeared", "vanished")
+    ]
+    return in_order(found)
+
+
+def in_order(changes: list[Change]) -> list[Change]:
+    order = list(HEADINGS)
+    return sorted(changes, key=lambda c: (order.index(c.effect), loudness(c.item.outcomes[0])))
+
+
+def profile_changes(
+    releases: Sequence[SweepDocument], profiles: Sequence[SweepDocument]
+) -> Iterator[tuple[EnvironmentInfo, list[Change]]]:
+    """For each sweep under a profile, how it differs from the same release's by default."""
+    plain = {document.name: document for document in releases}
+    for document in profiles:
+        if document.environment.release in plain:
+            yield (
+                document.environment,
+                changes_between(plain[document.environment.release], document),
+            )
+
+
+def api_changes(
+    api: str, before: ApiResult, after: ApiResult, *, is_new_shown: bool = True
+) -> list[Change]:
+    """`is_new_shown` takes in the modes that `before` never checked, for faults new to it."""
+    known = {item.kind for item in items_of(api, before)} if before.modes else set()
+    groups: dict[_Move, list[tuple[Kind, Failed]]] = {}
+    for text in dict.fromkeys([*after.calls, *(() if after.calls else before.calls)]):
+        old, new = (side.calls.get(text, CallResult()) for side in (before, after))
+        for move, kind, failed in _check_changes(text, old, new):
+            is_compared = failed.check.mode in before.mode_names
+            is_news = is_new_shown and kind not in known
+            if failed.check.mode in after.mode_names and (is_compared or is_news):
+                groups.setdefault(move, []).append((kind, failed))
+    return [
+        Change(effect, item, other, is_gone)
+        for (effect, other, is_gone), checks in groups.items()
+        for item in gathered(api, checks)
+    ]
+
+
+def _check_changes(
+    text: str, old: CallResult, new: CallResult
+) -> Iterator[tuple[_Move, Kind, Failed]]:
+    if old.has_failures_of(new):
+        return
+    before, after = old.outcomes(), new.outcomes()
+
+    def move(failed: Failed, effect: Effect, other: str, *, is_gone: bool = False) -> _Move:
+        is_same_fault = failed.outcome != UNIMPLEMENTED and any(
+            before.get(check) == after.get(check) == failed.outcome
+            for check in _plainer(failed.check)
+        )
+        return "changed" if is_same_fault else effect, other, is_gone
+
+    for kind, failed in failed_checks(text, new):
+        was = before.get(failed.check, "unsupported")
+        if was == "unsupported":
+            yield move(failed, "appeared", "not measured"), kind, failed
+        elif was != failed.outcome:
+            yield move(failed, "broke" if was == "ok" else "changed", was), kind, failed
+    for kind, failed in failed_checks(text, old):
+        now = after.get(failed.check, "unsupported")
+        if now == "ok":
+            yield move(failed, "fixed", now, is_gone=True), kind, failed
+        elif now == "unsupported":
+            yield move(failed, "vanished", "not measured", is_gone=True), kind, failed
+
+
+def _plainer(check: Check) -> list[Check]:
+    """While one of these fails, a pass of `check` may just be an error too small to see."""
+    generic = check._replace(point=GENERIC)
+    is_half = check.dtype.endswith("float16")
+    return [generic, generic._replace(dtype="float64")] if is_half else [generic]

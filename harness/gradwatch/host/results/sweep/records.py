@@ -1,0 +1,201 @@
+"""The sweep's results format. Checks with one outcome are stored together, as blocks.
+
+A block is every combination of some modes, dtypes, points and arguments. Failures spell these
+out. The far more numerous passes give each as a hexadecimal mask: `1f.3.7.1`.
+"""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from gradwatch.host.results.records import EnvironmentInfo, Record
+from gradwatch.shared.numeric.outcomes import DTYPES, MODES, UNIMPLEMENTED
+
+SWEEP_FORMAT = 1
+_EVERY = "*"
+_NO_FAILURE = ("", "ok", "unsupported")
+_Masks = tuple[int, ...]
+
+
+class Check(NamedTuple):
+    mode: str
+    dtype: str
+    point: str
+    argument: str
+
+
+class Failure(NamedTuple):
+    """Names are separated by spaces, and `*` is all. `detail` describes the first check."""
+
+    outcome: str
+    modes: str
+    dtypes: str
+    points: str
+    arguments: str
+    detail: str
+
+
+class CallResult(Record, frozen=True):
+    """A check that is in no block had no truth. `refusal` says why nothing could run."""
+
+    points: str = ""
+    arguments: str = ""
+    passed: str = ""
+    unsupported: str = ""
+    failures: tuple[Failure, ...] = ()
+    refusal: str | None = None
+
+    @property
+    def axes(self) -> tuple[Sequence[str], ...]:
+        return MODES, DTYPES, self.points.split(), self.arguments.split()
+
+    @property
+    def check_count(self) -> int:
+        sizes = (_size(masks) for masks in _parse_masks(self.passed))
+        return sum(sizes) + sum(1 for _ in self.failed())
+
+    @property
+    def passing_modes(self) -> set[str]:
+        masks = {int(block.partition(".")[0], 16) for block in self.passed.split()}
+        return {mode for mask in masks for mode in _members(mask, MODES)}
+
+    def failed(self) -> Iterator[tuple[Check, Failure]]:
+        for failure in self.failures:
+            pairs = zip(failure[1:5], self.axes, strict=True)
+            names = (axis if text == _EVERY else text.split() for text, axis in pairs)
+            yield from ((Check(*each), failure) for each in itertools.product(*names))
+
+    def outcomes(self) -> dict[Check, str]:
+        found = {check: failure.outcome for check, failure in self.failed()}
+        for outcome, text in (("ok", self.passed), ("unsupported", self.unsupported)):
+            for masks in _parse_masks(text):
+                checks = itertools.product(*map(_members, masks, self.axes))
+                found |= {Check(*each): outcome for each in checks}
+        return found
+
+    def details(self) -> dict[Check, str]:
+        """For the one check that each failure describes."""
+        firsts = {failure: check for check, failure in reversed(list(self.failed()))}
+        return {check: failure.detail for failure, check in firsts.items()}
+
+    def in_modes(self, modes: Sequence[str]) -> "CallResult":
+        if len(modes) == len(MODES) or not self.failures:
+            return self
+        outcomes = {check: seen for check, seen in self.outcomes().items() if check.mode in modes}
+        return call_result(self.points.split(), self.arguments.split(), outcomes, self.details())
+
+    def overruled(
+        self, fresh: Mapping[Check, str], details: Mapping[Check, str], baseline: "CallResult"
+    ) -> "CallResult":
+        """Only where a check fails or failed, so that a rerun with no news records the same."""
+        doubted = {check for each in (self, baseline) for check, _ in each.failed()}
+        taken = {c: seen for c, seen in fresh.items() if c in doubted or seen not in _NO_FAILURE}
+        axes = self.points.split(), self.arguments.split()
+        return call_result(*axes, self.outcomes() | taken, details)
+
+    def has_failures_of(self, other: "CallResult") -> bool:
+        """The same checks fail in the same way. Details vary between processors."""
+        if not (self.failures or other.failures) or self == other:
+            return True
+        own, others = ({(c, f.outcome) for c, f in each.failed()} for each in (self, other))
+        return own == others
+
+
+class ApiResult(Record, frozen=True):
+    """Without `calls`, the release lacks the API."""
+
+    calls: dict[str, CallResult] = msgspec.field(default_factory=dict)
+    aliases: tuple[str, ...] = ()
+    # Empty for all.
+    modes: str = ""
+
+    @property
+    def mode_names(self) -> Sequence[str]:
+        return self.modes.split() or MODES
+
+    @property
+    def is_checked(self) -> bool:
+        return any(call.passed or call.failures for call in self.calls.values())
+
+    @property
+    def check_count(self) -> int:
+        return sum(call.check_count for call in self.calls.values())
+
+    @property
+    def is_faulty(self) -> bool:
+        failures = (failure for call in self.calls.values() for failure in call.failures)
+        return any(failure.outcome != UNIMPLEMENTED for failure in failures)
+
+
+class SweepDocument(Record, frozen=True):
+    """The last two split TensorFlow's registry of gradient functions, and are space-separated."""
+
+    format: int
+    environment: EnvironmentInfo
+    apis: dict[str, ApiResult]
+    exercised: str = ""
+    unexercised: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.environment.name
+
+    @property
+    def check_count(self) -> int:
+        return sum(api.check_count for api in self.apis.values())
+
+
+def call_result(
+    points: Sequence[str],
+    arguments: Sequence[str],
+    outcomes: Mapping[Check, str],
+    details: Mapping[Check, str],
+) -> CallResult:
+    axes = (MODES, DTYPES, points, arguments)
+    bits = [{name: 1 << index for index, name in enumerate(axis)} for axis in axes]
+    cells: dict[str, list[_Masks]] = {}
+    for check, outcome in outcomes.items():
+        if outcome and check.point in bits[2] and check.argument in bits[3]:
+            cells.setdefault(outcome, []).append(tuple(map(dict.__getitem__, bits, check)))
+    blocks = {outcome: _merged(each) for outcome, each in sorted(cells.items())}
+    passed, unsupported = (_format_masks(blocks.pop(name, [])) for name in ("ok", "unsupported"))
+    failures = []
+    for outcome, masks in ((outcome, m) for outcome, each in blocks.items() for m in each):
+        names = list(map(_members, masks, axes))
+        texts = [
+            _EVERY if len(some) == len(axis) > 1 else " ".join(some)
+            for some, axis in zip(names, axes, strict=True)
+        ]
+        detail = details.get(Check(*(some[0] for some in names)), "")
+        failures.append(Failure._make([outcome, *texts, detail]))
+    return CallResult(" ".join(points), " ".join(arguments), passed, unsupported, tuple(failures))
+
+
+def _merged(cells: list[_Masks]) -> list[_Masks]:
+    """Join the blocks that differ along one axis only, for each axis in turn."""
+    for axis in (2, 3, 1, 0):
+        joined: dict[_Masks, int] = {}
+        for cell in cells:
+            rest = cell[:axis] + cell[axis + 1 :]
+            joined[rest] = joined.get(rest, 0) | cell[axis]
+        cells = [(*rest[:axis], mask, *rest[axis:]) for rest, mask in joined.items()]
+    return sorted(cells, key=lambda masks: [mask & -mask for mask in masks])
+
+
+def _members(mask: int, axis: Sequence[str]) -> list[str]:
+    return [name for index, name in enumerate(axis) if mask >> index & 1]
+
+
+def _size(masks: _Masks) -> int:
+    modes, dtypes, points, arguments = map(int.bit_count, masks)
+    return modes * dtypes * points * arguments
+
+
+def _format_masks(blocks: list[_Masks]) -> str:
+    return " ".join(".".join(f"{mask:x}" for mask in masks) for masks in blocks)
+
+
+def _parse_masks(text: str) -> list[_Masks]:
+    return [tuple(int(mask, 16) for mask in block.split(".")) for block in text.split()]

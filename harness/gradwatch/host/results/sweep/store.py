@@ -1,0 +1,183 @@
+"""Sweeps on disk. `2.22.json` is a whole one, and each file in `2.22/` is a shard laid over it."""
+
+import contextlib
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from gradwatch.host.errors import UsageError
+from gradwatch.host.files import write_atomically
+from gradwatch.host.packages import MODULES
+from gradwatch.host.project import Project, shipped_project
+from gradwatch.host.results import store
+from gradwatch.host.results.records import EnvironmentInfo
+from gradwatch.host.results.sweep.records import (
+    SWEEP_FORMAT,
+    ApiResult,
+    CallResult,
+    SweepDocument,
+    call_result,
+)
+from gradwatch.shared.numeric.outcomes import MODES
+
+
+def read_file(path: Path) -> SweepDocument:
+    return store.read_versioned(path, SweepDocument, SWEEP_FORMAT)
+
+
+def read_sweep(folder: Path, name: str) -> SweepDocument | None:
+    whole = None
+    for path in _files(folder, name):
+        part = read_file(path)
+        if whole is not None and whole.environment != part.environment:
+            raise UsageError(
+                f"{path} was measured with other packages than the rest of {name}. "
+                "Delete the older files, or sweep again."
+            )
+        whole = overlaid(whole, part)
+    return whole
+
+
+def read_folder(folder: Path) -> list[SweepDocument]:
+    """A folder may hold the results of cases too."""
+    stems = {path.stem for path in folder.glob("*.json") if store.is_sweep(path)}
+    stems |= {path.parent.name for path in folder.glob("*/*.json") if store.is_sweep(path)}
+    return store.oldest_first(filter(None, (read_sweep(folder, stem) for stem in stems)))
+
+
+def read_releases(folder: Path) -> list[SweepDocument]:
+    return [document for document in read_folder(folder) if store.is_release(document.name)]
+
+
+def read_profiles(folder: Path) -> list[SweepDocument]:
+    found = (
+        read_sweep(folder, path.stem) for path in folder.glob("*+*.json") if store.is_sweep(path)
+    )
+    return store.oldest_first(doc for doc in found if doc and store.is_in_profile(doc.environment))
+
+
+def known_releases(project: Project) -> list[SweepDocument]:
+    """The project's own sweeps, laid over the shipped ones."""
+    documents: dict[str, SweepDocument] = {}
+    for folder in dict.fromkeys([shipped_project().sweep_results, project.sweep_results]):
+        for own in read_releases(folder):
+            documents[own.name] = overlaid(_if_alike(documents.get(own.name), own.environment), own)
+    return store.oldest_first(documents.values())
+
+
+def baseline_for(project: Project, environment: EnvironmentInfo) -> SweepDocument | None:
+    """The sweep of a release also serves another environment that has the same libraries."""
+    own = read_sweep(project.sweep_results, environment.name)
+    shipped = shipped_project().sweep_results
+    if own is not None and shipped == project.sweep_results and own.name == own.environment.release:
+        return own
+    series = ".".join(environment.packages.get("tensorflow", "").split(".")[:2])
+    found = None
+    for folder in dict.fromkeys([shipped, project.sweep_results]):
+        releases = (series, environment.release)
+        with_profile = (f"{name}+{environment.profile}" for name in releases if environment.profile)
+        for name in dict.fromkeys([*releases, *with_profile]):
+            if alike := _if_alike(read_sweep(folder, name), environment):
+                found = overlaid(found, alike)
+    return overlaid(found, own) if own else found
+
+
+def overlaid(under: SweepDocument | None, over: SweepDocument) -> SweepDocument:
+    if under is None:
+        return over
+    apis = under.apis | {
+        name: _with_modes_of(under.apis.get(name), a) for name, a in over.apis.items()
+    }
+    exercised = {*under.exercised.split(), *over.exercised.split()}
+    return replace(
+        over,
+        apis=dict(sorted(apis.items())),
+        exercised=" ".join(sorted(exercised)),
+        unexercised=" ".join(name for name in over.unexercised.split() if name not in exercised),
+    )
+
+
+def encode(document: SweepDocument) -> bytes:
+    """A line for each API, so that a change reads well in a diff."""
+    lines = (msgspec.json.encode({name: api})[1:-1] for name, api in sorted(document.apis.items()))
+    frame = msgspec.json.encode(replace(document, apis={}))
+    return frame.replace(b'"apis":{}', b'"apis":{\n%s\n}' % b",\n".join(lines), 1) + b"\n"
+
+
+def write_sweep(folder: Path, document: SweepDocument, shard: str | None = None) -> None:
+    """A whole sweep replaces its environment's shards."""
+    stale = [] if shard else _files(folder, document.name)
+    whole = store.results_path(folder, document.name)
+    path = store.results_path(_shard_folder(folder, document.name), shard) if shard else whole
+    # Reading refuses a file that is not ours to replace.
+    for each in {*stale, *filter(Path.exists, [path])}:
+        read_file(each)
+    write_atomically(path, encode(document))
+    for each in {*stale} - {path}:
+        each.unlink()
+    with contextlib.suppress(OSError):
+        _shard_folder(folder, document.name).rmdir()
+
+
+def accept(folder: Path, run: SweepDocument, table: Collection[str], *, is_whole: bool) -> None:
+    from gradwatch.host.envs.home import changing
+
+    with changing(store.results_path(folder, run.name)):
+        baseline = read_sweep(folder, run.name)
+        if baseline is not None:
+            # Entries that are no longer in the table are dropped.
+            kept = {api: result for api, result in baseline.apis.items() if api in table}
+            is_covered = all(
+                api in run.apis and {*result.mode_names} <= {*run.apis[api].mode_names}
+                for api, result in kept.items()
+            )
+            if baseline.environment != run.environment and not is_covered:
+                raise UsageError(
+                    f"The packages of {run.name} changed since its sweep was recorded. "
+                    "Sweep all its APIs, in all modes, with --accept."
+                )
+            baseline = None if is_whole and is_covered else replace(baseline, apis=kept)
+        write_sweep(folder, overlaid(baseline, run))
+
+
+def _files(folder: Path, name: str) -> list[Path]:
+    whole = store.results_path(folder, name)
+    return [*filter(Path.exists, [whole]), *sorted(_shard_folder(folder, name).glob("*.json"))]
+
+
+def _shard_folder(folder: Path, name: str) -> Path:
+    return folder / store.file_stem(name)
+
+
+def _if_alike(document: SweepDocument | None, other: EnvironmentInfo) -> SweepDocument | None:
+    own = document.environment.packages if document else {}
+    return document if all(own.get(name) == other.packages.get(name) for name in MODULES) else None
+
+
+def _with_modes_of(under: ApiResult | None, over: ApiResult) -> ApiResult:
+    """A sweep of some modes keeps the others, if the entry is still the same."""
+    kept = {*under.mode_names} - {*over.mode_names} if under else set()
+    if under is None or not kept or _axes(under) != _axes(over):
+        return over
+    calls = {text: _joined(under.calls[text], call, kept) for text, call in over.calls.items()}
+    return replace(over, calls=calls, modes=modes_text({*kept, *over.mode_names}))
+
+
+def modes_text(modes: Iterable[str]) -> str:
+    ordered = sorted(modes, key=MODES.index)
+    return " ".join(ordered) if len(ordered) < len(MODES) else ""
+
+
+def _axes(result: ApiResult) -> dict[str, tuple[str, str]]:
+    return {text: (call.points, call.arguments) for text, call in result.calls.items()}
+
+
+def _joined(under: CallResult, over: CallResult, kept: set[str]) -> CallResult:
+    if over.refusal is not None:
+        return over
+    outcomes = {check: outcome for check, outcome in under.outcomes().items() if check.mode in kept}
+    details = under.details() | over.details()
+    axes = over.points.split(), over.arguments.split()
+    return call_result(*axes, outcomes | over.outcomes(), details)

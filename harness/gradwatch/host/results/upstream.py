@@ -1,0 +1,49 @@
+"""The state of each upstream report, with the day on which it was read."""
+
+import datetime
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from gradwatch.host.errors import UsageError
+from gradwatch.host.files import DATA_LIMIT, read_text, write_atomically
+
+UPSTREAM_FORMAT = 1
+
+
+class ReportState(msgspec.Struct, frozen=True):
+    """An `archive` is a stored copy of the page, which may be older than the day it was read."""
+
+    state: Literal["open", "closed", "merged"]
+    read: datetime.date
+    source: Literal["github", "archive"] = "github"
+
+    def __str__(self) -> str:
+        origin = "an archived copy, read" if self.source == "archive" else "GitHub,"
+        return f"{self.state} ({origin} {self.read})"
+
+
+class _States(msgspec.Struct):
+    format: int
+    reports: dict[str, ReportState]
+
+
+def read_states(path: Path) -> dict[str, ReportState]:
+    if not path.exists():
+        return {}
+    try:
+        stored = msgspec.json.decode(read_text(path, DATA_LIMIT), type=_States)
+    except msgspec.DecodeError as error:
+        raise UsageError(f"{path} is damaged: {error}. Restore it, or delete it.") from None
+    if stored.format > UPSTREAM_FORMAT:
+        raise UsageError(f"{path} has format {stored.format}. Upgrade gradwatch.")
+    return stored.reports
+
+
+def write_states(path: Path, states: Mapping[str, ReportState]) -> None:
+    """A line for each report, so that a change reads well in a diff."""
+    lines = (msgspec.json.encode({url: state})[1:-1] for url, state in sorted(states.items()))
+    text = b'{"format":%d,"reports":{\n%s\n}}\n' % (UPSTREAM_FORMAT, b",\n".join(lines))
+    write_atomically(path, text)

@@ -1,0 +1,126 @@
+"""Rank cases and APIs for a few words, a link, an error message or a whole traceback.
+
+The site's search.js is this file in JavaScript, and a test holds the two to one order.
+"""
+
+import itertools
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from gradwatch.host.search.index import Collection, Index
+from gradwatch.host.search.symptoms import SYMPTOMS, Symptom
+from gradwatch.host.search.wording import (
+    ENDINGS,
+    FILLER,
+    OF_THE_FIELD,
+    compounds_in,
+    numbers_in,
+    without_noise,
+    words_in,
+)
+
+LIMITS = {
+    # Of a query's weight, in percent, that a result must account for.
+    "coverage": 70,
+    "coverage_in_field": 12,
+    # Or this many of its pairs of words, as a long error message has.
+    "phrases": 3,
+    # Or this many of its words, in telling fields.
+    "words": 3,
+    # What a listed error message scores where the query holds it.
+    "message": 150,
+    # Results below this percentage of the best are noise.
+    "floor": 30,
+    # A last word of this length may be one that is still being typed.
+    "prefix": 4,
+    "characters": 20000,
+}
+
+
+class Found(NamedTuple):
+    """The best first."""
+
+    cases: list[str]
+    apis: list[str]
+    symptoms: list[Symptom]
+
+
+class _Query(NamedTuple):
+    words: str
+    # Stems, without those that only restate a symptom.
+    telling: list[str]
+    # All that may score: stems, compounds, pairs and numbers.
+    terms: list[str]
+    coverage: int
+
+
+def search(index: Index, text: str) -> Found:
+    text = text[-LIMITS["characters"] :]
+    plain = without_noise(text)
+    words = words_in(plain)
+    symptoms = [each for each in SYMPTOMS if re.search(each.pattern, " ".join(words), re.ASCII)]
+    vague = {word for symptom in symptoms for word in symptom.words.split()}
+    content = [word for word in words if word not in FILLER]
+    is_of_field = bool(re.search(OF_THE_FIELD, " ".join(words), re.ASCII))
+    if not is_of_field and not vague.issuperset(content):
+        # Other things do not learn, or get upgraded, too. A NaN is always of this field.
+        symptoms = [symptom for symptom in symptoms if symptom.outcomes]
+        vague = {word for symptom in symptoms for word in symptom.words.split()}
+    stems = [_stem(index, word, at == len(content) - 1) for at, word in enumerate(content)]
+    compounds = [_stem(index, word, False) for word in compounds_in(plain) if word not in vague]
+    telling = [stem for stem, word in zip(stems, content, strict=True) if word not in vague]
+    pairs = map(" ".join, itertools.pairwise(stems))
+    terms = [*stems, *compounds, *pairs] if telling or compounds else []
+    query = _Query(
+        f" {' '.join(words)} ",
+        list(dict.fromkeys(telling)),
+        list(dict.fromkeys([*terms, *numbers_in(text), *(f"@{each.name}" for each in symptoms)])),
+        LIMITS["coverage_in_field" if is_of_field or symptoms else "coverage"],
+    )
+    return Found(_ranked(index.cases, query), _ranked(index.apis, query), symptoms)
+
+
+def _stem(index: Index, word: str, is_last: bool) -> str:
+    def known(form: str) -> str | None:
+        is_term = form in index.cases.postings or form in index.apis.postings
+        return index.stems.get(form) or (form if is_term else None)
+
+    forms = [word[: len(word) - len(end)] + old for end, old in ENDINGS if word.endswith(end)]
+    stem = next(filter(None, map(known, [word, *(forms if len(word) > 3 else ())])), None)
+    if stem is None and is_last and len(word) >= LIMITS["prefix"]:
+        longer = (form for form in (*index.stems, *index.cases.postings) if form.startswith(word))
+        stem = known(min((form for form in longer if " " not in form), default=""))
+    return stem or word
+
+
+def _ranked(collection: Collection, query: _Query) -> list[str]:
+    scores, covered, phrases, told = (Counter[int]() for _ in range(4))
+    certain, fitting = set[int](), set[int]()
+    for term in query.terms:
+        weight, *pairs = collection.postings.get(term, [0])
+        for position, score in zip(pairs[::2], pairs[1::2], strict=True):
+            scores[position] += abs(score)
+            phrases[position] += " " in term
+            if term[0] in "#@":
+                (certain if term[0] == "#" else fitting).add(position)
+            elif term in query.telling:
+                covered[position] += weight
+                told[position] += score > 0
+    for message, position in collection.messages if query.telling else ():
+        if f" {message} " in query.words and position not in certain:
+            scores[position] += LIMITS["message"]
+            certain.add(position)
+    whole = sum(collection.postings.get(t, [collection.unknown_weight])[0] for t in query.telling)
+    kept = [
+        position
+        for position in scores
+        if position in certain
+        or position in fitting
+        or phrases[position] >= LIMITS["phrases"]
+        or told[position] >= LIMITS["words"]
+        or (told[position] and 100 * covered[position] >= query.coverage * whole)
+    ]
+    floor = LIMITS["floor"] * max((scores[position] for position in kept), default=0)
+    ordered = sorted(kept, key=lambda position: (-scores[position], position))
+    return [collection.ids[position] for position in ordered if 100 * scores[position] >= floor]

@@ -1,0 +1,164 @@
+"""Patch TensorFlow and Keras so that a listener hears what a script does."""
+
+import threading
+from typing import Any, Callable, List, Optional
+
+import tensorflow as tf
+
+from gradwatch.inside.intercept import keras_private, tf_private
+from gradwatch.inside.intercept.eager import EagerExecution
+from gradwatch.inside.intercept.import_hook import after_importing
+from gradwatch.inside.intercept.listener import Listener, OpListener, Request
+from gradwatch.inside.intercept.patches import Patches
+from gradwatch.inside.intercept.places import is_library_arithmetic
+
+# With the position of `unconnected_gradients`, after the target and the sources.
+_TAPE_METHODS = {"gradient": 1, "jacobian": 0, "batch_jacobian": 0}
+
+
+class Interceptor:
+    def __init__(self, listener: Listener, patches: Patches) -> None:
+        self._listener, self._patches = listener, patches
+        self._inside = threading.local()
+        self._eager: Optional[EagerExecution] = None
+        if self._hears("gradients_asked"):
+            for method in filter(vars(tf.GradientTape).__contains__, _TAPE_METHODS):
+                patches.wrap(tf.GradientTape, method, self._tape_method(method))
+            tf_private.wrap_symbolic_gradients(patches, self._symbolic_gradients)
+        if self._hears("tape_opened"):
+            tf_private.report_tapes(patches, listener.tape_opened, listener.tape_closed)
+        if isinstance(listener, OpListener):
+            self._eager = EagerExecution(listener, patches)
+        if self._hears("function_called"):
+            tf_private.wrap_function_calls(patches, self._function_call)
+        self._patch_keras()
+        patches.on_undo(after_importing(("keras", "tf_keras"), self._patch_keras))
+
+    def _hears(self, event: str) -> bool:
+        return getattr(type(self._listener), event) is not getattr(Listener, event)
+
+    def _patch_keras(self) -> None:
+        """Again after each import, since TensorFlow loads Keras on first use."""
+        listener, patches = self._listener, self._patches
+        if self._hears("gradients_applied"):
+            for optimizer in keras_private.optimizer_classes("apply_gradients"):
+                patches.wrap(optimizer, "apply_gradients", self._apply_gradients)
+            for optimizer in keras_private.optimizer_classes("apply"):
+                patches.wrap(optimizer, "apply", self._apply)
+        for method in ("fit", "train_on_batch") if self._hears("model_fitted") else ():
+            for model in keras_private.model_classes(method):
+                patches.wrap(model, method, self._fit)
+        if self._hears("model_compiled"):
+            for model in keras_private.model_classes("compile"):
+                patches.notify(model, "compile", listener.model_compiled)
+        if self._hears("part_made"):
+            for part in keras_private.part_classes():
+                patches.notify(part, "__init__", listener.part_made)
+        for layer in keras_private.layer_classes() if self._hears("weight_added") else ():
+            patches.wrap(layer, "add_weight", self._add_weight)
+        for layer in keras_private.layer_classes() if self._hears("layer_called") else ():
+            patches.wrap(layer, "__call__", self._layer_call)
+        if self._eager is not None:
+            keras_private.skip_graph_summaries(patches)
+        if self._hears("trainable_set"):
+            keras_private.report_trainable(patches, listener.trainable_set)
+
+    def _tape_method(self, method: str) -> Callable[..., Any]:
+        def around(original: Any, tape: Any, *arguments: Any, **options: Any) -> Any:
+            def compute() -> Any:
+                return original(tape, *arguments, **options)
+
+            named = [options[name] for name in ("target", "sources", "source") if name in options]
+            given = [*arguments, *named]
+            is_stand_in = (
+                self._eager is not None and tape is self._eager.tape_for_symbolic_gradients
+            )
+            if len(given) < 2 or is_stand_in or is_library_arithmetic():
+                return compute()
+            fill = options.get("unconnected_gradients", given[2 + _TAPE_METHODS[method] :][:1])
+            targets, sources = map(tf_private.flatten, given[:2])
+            fills_zeros = method == "batch_jacobian" or "zero" in str(fill).lower()
+            request = Request(f"GradientTape.{method}", tape, targets, sources, fills_zeros)
+            return self._listener.gradients_asked(request, compute)
+
+        return around
+
+    def _symbolic_gradients(self, original: Any, ys: Any, xs: Any, *more: Any, **named: Any) -> Any:
+        tape = self._eager.tape_for_symbolic_gradients if self._eager else None
+        seeds, has_stops, fill = tf_private.symbolic_gradient_options(more)
+        targets, sources = tf_private.flatten(ys), tf_private.flatten(xs)
+
+        def compute() -> Any:
+            if tape is None or has_stops:
+                return original(ys, xs, *more, **named)
+            return tape.gradient(targets, sources, seeds, fill)
+
+        if is_library_arithmetic():
+            return compute()
+        request = Request("tf.gradients", tape, targets, sources, "zero" in str(fill).lower())
+        return self._listener.gradients_asked(request, compute)
+
+    def _function_call(self, original: Any, function: Any, *arguments: Any, **options: Any) -> Any:
+        def call() -> Any:
+            if self._eager is None:
+                return original(function, *arguments, **options)
+            return self._eager.call(original, function, arguments, options)
+
+        return self._listener.function_called(function, arguments, options, call)
+
+    def _apply_gradients(
+        self, original: Any, optimizer: Any, grads_and_vars: Any, *more: Any, **options: Any
+    ) -> Any:
+        pairs = list(grads_and_vars)
+        variables = [variable for _, variable in pairs]
+
+        def apply(gradients: List[Any]) -> Any:
+            return original(optimizer, list(zip(gradients, variables)), *more, **options)
+
+        return self._applying(optimizer, [gradient for gradient, _ in pairs], variables, apply)
+
+    def _apply(
+        self, original: Any, optimizer: Any, grads: Any, trainable_variables: Any = None
+    ) -> Any:
+        """Keras 3's own entry, which `apply_gradients` calls."""
+        variables = trainable_variables
+        if variables is None:
+            variables = keras_private.built_for(optimizer) or [None] * len(grads)
+        return self._applying(
+            optimizer,
+            list(grads),
+            list(variables),
+            lambda gradients: original(optimizer, gradients, trainable_variables),
+        )
+
+    def _applying(
+        self, optimizer: Any, gradients: List[Any], variables: List[Any], apply: Callable[..., Any]
+    ) -> Any:
+        """One event, however many optimizers and base classes pass the call on."""
+        if getattr(self._inside, "optimizer", False) or len(gradients) != len(variables):
+            return apply(gradients)
+        self._inside.optimizer = True
+        try:
+            return self._listener.gradients_applied(optimizer, gradients, variables, apply)
+        finally:
+            self._inside.optimizer = False
+
+    def _add_weight(self, original: Any, layer: Any, *arguments: Any, **options: Any) -> Any:
+        weight = original(layer, *arguments, **options)
+        self._listener.weight_added(layer, weight)
+        return weight
+
+    def _layer_call(self, original: Any, layer: Any, *arguments: Any, **options: Any) -> Any:
+        return self._listener.layer_called(layer, lambda: original(layer, *arguments, **options))
+
+    def _fit(self, original: Any, model: Any, *arguments: Any, **options: Any) -> Any:
+        x, y = [*arguments, *(options.get(name) for name in ("x", "y")[len(arguments) :])][:2]
+        if self._hears("batch_trained") and hasattr(model, "train_step"):
+            owner = next(kind for kind in type(model).__mro__ if "train_step" in vars(kind))
+            self._patches.wrap(owner, "train_step", self._train_step)
+        return self._listener.model_fitted(
+            model, x, y, lambda: original(model, *arguments, **options)
+        )
+
+    def _train_step(self, original: Any, model: Any, data: Any) -> Any:
+        return self._listener.batch_trained(model, data, lambda batch=data: original(model, batch))

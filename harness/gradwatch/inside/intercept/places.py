@@ -1,0 +1,97 @@
+"""Tell the user's own code from the libraries under it."""
+
+import functools
+import linecache
+import os
+import re
+import sys
+from types import FrameType
+from typing import Any, Iterable, Iterator, List, NamedTuple, Optional
+
+import gradwatch
+
+_OWN_PACKAGE = os.path.dirname(os.path.abspath(gradwatch.__file__)) + os.sep
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_NOT_THE_USERS = re.compile(
+    r"[/\\](site|dist)-packages[/\\]|^<(frozen|string|__array_function__|decorator)"
+    r"|[/\\](__autograph_generated_file|tmp)\w{8}\.py$"
+)
+# Frames that only pass a call on, and say nothing about who made it.
+_PLUMBING = re.compile(r"[/\\](autograph|util)[/\\]|traceback_utils|gradients_impl|backprop\.py")
+_GRADIENT_USERS = re.compile(r"[/\\](tensorflow(_core)?[/\\]python|tensorflow_probability)[/\\]")
+_TRAINING_CODE = re.compile(r"[/\\]python[/\\](keras|training)[/\\]")
+_claimed: List[str] = []
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    @property
+    def source(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+    @property
+    def shown_file(self) -> str:
+        """In Jupyter, the cell and not the temporary file that its code is compiled under."""
+        shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        number = getattr(getattr(shell, "compile", None), "_filename_map", {}).get(self.file)
+        return self.file if number is None else f"Cell In[{number}]"
+
+
+@functools.lru_cache(maxsize=None)
+def is_user_file(path: str) -> bool:
+    if path.startswith(tuple(_claimed)):
+        return True
+    is_known = path.startswith((_OWN_PACKAGE, _STANDARD_LIBRARY))
+    return not is_known and not _NOT_THE_USERS.search(path)
+
+
+def claim_for_user(paths: Iterable[Optional[str]]) -> None:
+    """A module that is run is the user's, even where it is installed."""
+    _claimed.extend(path + os.sep * os.path.isdir(path) for path in paths if path)
+    is_user_file.cache_clear()
+
+
+def frames() -> Iterator[FrameType]:
+    """From the caller outwards."""
+    frame: Optional[FrameType] = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def user_place() -> Optional[Place]:
+    for frame in frames():
+        if is_user_file(frame.f_code.co_filename):
+            return Place(frame.f_code.co_filename, frame.f_lineno)
+    return None
+
+
+def is_library_arithmetic() -> bool:
+    """TensorFlow and TFP take gradients for their own ends, and expect some to be None."""
+    paths = [frame.f_code.co_filename for frame in frames()]
+    if any("parallel_for" in path for path in paths):
+        return True
+    for path in paths:
+        if not path.startswith(_OWN_PACKAGE) and not _PLUMBING.search(path):
+            return bool(_GRADIENT_USERS.search(path)) and not _TRAINING_CODE.search(path)
+    return False
+
+
+def name_of(source: Any, position: Optional[int] = None) -> str:
+    """The name in the user's code if there is one, and else the one that Keras gave."""
+    for frame in frames():
+        if source is not None and is_user_file(frame.f_code.co_filename):
+            for name, value in [*frame.f_locals.items(), *frame.f_globals.items()]:
+                if value is source and not name.startswith("_"):
+                    return str(name)
+                if name == "self":
+                    for attribute, held in getattr(value, "__dict__", {}).items():
+                        if held is source:
+                            return f"self.{attribute}"
+    # An eager tensor raises AttributeError for `name`.
+    given = str(getattr(source, "path", None) or getattr(source, "name", "")).partition(":")[0]
+    if given not in ("", "Variable"):
+        return given
+    return "an unnamed variable" if position is None else f"source {position}"

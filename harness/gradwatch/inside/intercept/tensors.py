@@ -1,0 +1,73 @@
+"""Read TensorFlow's and Keras's values as NumPy's."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from gradwatch.inside.intercept import tf_private
+from gradwatch.shared.numeric.members import Absent, Ragged, Tree
+from gradwatch.shared.numeric.tolerances import Array
+
+_SPARSE = (tf.IndexedSlices, tf.SparseTensor)
+
+
+def read_tensor(value: Any) -> Tree:
+    """For `numeric.members.gather`: None for anything that is not a kind of tensor."""
+    try:
+        if hasattr(value, "flat_values"):
+            lengths = [np.diff(to_array(splits)).tolist() for splits in value.nested_row_splits]
+            return Ragged(to_array(value.flat_values), lengths)
+        if "KerasTensor" in type(value).__name__:
+            return Absent("symbolic")
+        if isinstance(value, tf.TensorShape):
+            return np.asarray(value.as_list())
+        return to_array(value) if isinstance(value, _SPARSE) or _is_dense(value) else None
+    except (AttributeError, NotImplementedError):
+        return Absent("symbolic")
+
+
+def to_array(value: Any) -> Array:
+    """Sparse values come back dense."""
+    if not isinstance(value, _SPARSE):
+        return np.asarray(value.numpy() if _is_dense(value) else value)
+    values, indices = to_array(value.values), to_array(value.indices)
+    if value.dense_shape is None:
+        return values
+    dense = np.zeros(to_array(value.dense_shape), values.dtype)
+    np.add.at(dense, tuple(indices.T) if isinstance(value, tf.SparseTensor) else indices, values)
+    return dense
+
+
+def viewed(value: Any) -> Array:
+    """As `to_array`, without a copy where none is needed."""
+    is_eager = isinstance(value, tf_private.EagerTensor)
+    return np.asarray(tf_private.peek(value)) if is_eager else to_array(value)
+
+
+def _is_dense(value: Any) -> bool:
+    return hasattr(value, "numpy") or hasattr(value, "graph")
+
+
+def dense_part(gradient: Any) -> Any:
+    """The tensor that holds a gradient's numbers, or None."""
+    values = gradient.values if isinstance(gradient, tf.IndexedSlices) else gradient
+    is_inexact = isinstance(values, tf.Tensor) and (
+        values.dtype.is_floating or values.dtype.is_complex
+    )
+    return values if is_inexact else None
+
+
+def copied_after(op: Any, gradients: Any) -> Any:
+    """In a graph: the same gradients, which are not ready until `op` has run."""
+
+    def copy(gradient: Any) -> Any:
+        if dense_part(gradient) is None:
+            return gradient
+        if not isinstance(gradient, tf.IndexedSlices):
+            return tf.identity(gradient)
+        values = tf.identity(gradient.values)
+        return tf.IndexedSlices(values, gradient.indices, gradient.dense_shape)
+
+    with tf.control_dependencies([op]):
+        return tf_private.pack_like(gradients, [copy(g) for g in tf_private.flatten(gradients)])

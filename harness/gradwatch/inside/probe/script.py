@@ -1,0 +1,139 @@
+"""Run a plain script as `python SCRIPT` would, with an observer on its gradients."""
+
+import atexit
+import contextlib
+import gc
+import importlib
+import importlib.util
+import io
+import linecache
+import os
+import re
+import runpy
+import sys
+import threading
+import traceback
+import types
+from typing import Any, List
+
+from gradwatch.inside.intercept.import_hook import after_importing
+from gradwatch.inside.intercept.places import claim_for_user, is_user_file
+from gradwatch.inside.probe import setup
+from gradwatch.inside.probe.child import Outbox
+from gradwatch.inside.probe.notebook import stand_in_for_ipython
+from gradwatch.shared.protocol.messages import Fault, Raised, RunScript, ScriptReport
+from gradwatch.shared.protocol.stable_text import describe_exception
+
+_OBSERVERS = {
+    "record": "gradwatch.inside.recording",
+    "diagnose": "gradwatch.inside.why.watching",
+    "until_nan": "gradwatch.inside.why.until_nan",
+    "save": "gradwatch.inside.compare.recorder",
+    "follow": "gradwatch.inside.compare.follower",
+    "as_written": "gradwatch.inside.compare.as_written",
+}
+_MAGIC_CALL = re.compile(r"get_ipython\(\)\.(run_\w+_magic|magic|system|getoutput)\(")
+
+
+class _NoSuchModuleError(Exception):
+    pass
+
+
+def run(task: RunScript, outbox: Outbox) -> None:
+    observers: List[Any] = []
+
+    def publish(**ending: Any) -> None:
+        outbox.publish((observers[0].report() if observers else ScriptReport())._replace(**ending))
+
+    def stop(detail: str = f"stopped after {task.steps} steps") -> None:
+        publish(ending="stopped", detail=detail)
+        # An exception would not get out of a graph, or past the script's own handlers.
+        os._exit(0)
+
+    def attach() -> None:
+        """Only now: a script may set TensorFlow's variables before it imports it."""
+        try:
+            if not observers and "tensorflow" in sys.modules:
+                module = importlib.import_module(_OBSERVERS[task.listener])
+                # On TensorFlow 1 a seed makes the default graph, and then eager mode is refused.
+                if not any("enable_eager_execution" in source for _, source in task.cells):
+                    setup.seed_generators()
+                settings = [task.comparing] if task.comparing else []
+                observers.append(module.observe_script(task.steps, publish, stop, *settings))
+        except Exception as error:
+            outbox.publish(Fault(f"cannot observe this TensorFlow: {error!r}"))
+            os._exit(0)
+
+    if task.comparing:
+        importlib.import_module("gradwatch.inside.compare.seeds").fix_seeds()
+    after_importing(("tensorflow", "keras", "tf_keras"), attach)
+    try:
+        _execute(task)
+    except _NoSuchModuleError:
+        publish(ending="not_found", detail=f"There is no module {task.module}")
+    except SystemExit as error:
+        detail = f"called exit({error.code!r})" if error.code else None
+        publish(ending="exited" if error.code else "finished", detail=detail)
+    except BaseException as error:
+        traceback.print_exc()
+        for observer in observers if task.comparing else ():
+            observer.error = error
+        publish(ending="raised", error=_located(error))
+    else:
+        publish(ending="finished")
+    _end_as_python_would()
+
+
+def _execute(task: RunScript) -> None:
+    folder = task.path if task.module else os.path.dirname(task.path)
+    os.chdir(folder)
+    sys.path.insert(0, folder)
+    sys.argv = [task.path, *task.arguments]
+    # Keeps the starter's module, and so this code's globals, alive.
+    sys.modules["__starter__"] = sys.modules["__main__"]
+    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    if task.module:
+        _execute_module(task.module)
+        return
+    main.__file__ = task.path
+    # A plain script may call it only to learn, from the NameError, that it is in no notebook.
+    is_exported = any(_MAGIC_CALL.search(source) for _, source in task.cells)
+    if task.path.lower().endswith(".ipynb") or is_exported:
+        stand_in_for_ipython(task.path)
+    for name, source in task.cells:
+        linecache.cache[name] = (len(source), None, source.splitlines(True), name)
+        exec(compile(source, name, "exec", dont_inherit=True), vars(main))
+
+
+def _execute_module(name: str) -> None:
+    top = importlib.util.find_spec(name.partition(".")[0])
+    if top is not None:
+        claim_for_user([*(top.submodule_search_locations or ()), top.origin])
+    try:
+        is_found = top is not None and importlib.util.find_spec(name) is not None
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        is_found = False
+    if not is_found:
+        raise _NoSuchModuleError
+    runpy.run_module(name, run_name="__main__", alter_sys=True)
+
+
+def _end_as_python_would() -> None:
+    """This process leaves by `os._exit`, which waits for nothing and flushes nothing."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    for held in gc.get_objects():
+        if type(held) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(OSError, ValueError):
+                held.flush()
+
+
+def _located(error: BaseException) -> Raised:
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [(frame.filename, frame.lineno) for frame in frames if is_user_file(frame.filename)]
+    if isinstance(error, SyntaxError) and error.filename and not places:
+        places = [(error.filename, error.lineno)]
+    file, line = places[-1] if places else (None, None)
+    return describe_exception(error)._replace(file=file, line=line)

@@ -1,0 +1,1 @@
+"""Read the user's source code, for what a few steps of running it cannot show."""

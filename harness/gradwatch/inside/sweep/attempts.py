@@ -1,0 +1,154 @@
+"""Run a step at many points, so that one which raises, crashes or hangs costs only itself."""
+
+import re
+from typing import Callable, Dict, List, NamedTuple, Optional, Sequence
+
+import numpy as np
+
+from gradwatch.inside.sweep.modes import Step
+from gradwatch.inside.sweep.subject import Measured, Subject
+from gradwatch.shared.numeric.outcomes import DTYPES
+from gradwatch.shared.numeric.tolerances import Array
+from gradwatch.shared.protocol.stable_text import describe_exception
+
+# How TensorFlow says that a gradient, or a kernel that it needs, does not exist.
+_NOT_THERE = re.compile(
+    r"^NotImplementedError|unimplemented|no gradient defined|gradient registry has no entry"
+    r"|gradient explicitly disabled|No (registered '\w+' )?OpKernel|not find (valid )?device for"
+    r"|not in (the )?list of allowed values|unsupported op"
+    r"|not (yet |currently )?(implemented|support)",
+    re.IGNORECASE,
+)
+_NODE = re.compile(
+    r"\{\{function_node [^}]*\}\} |Graph execution error: |Detected at node .*?call last\):? "
+)
+_MISSING_OP = re.compile(
+    r"(?:no entry for: |op type: |No registered '|support Op '|\[Op:)([A-Z][A-Za-z0-9]+)"
+)
+_LONGEST_DETAIL = 140
+_ALL_POINTS = "*"
+_IN_EVERY_MODE = ("value", "reverse")
+
+
+class Failure(NamedTuple):
+    outcome: str
+    detail: str
+
+
+class Attempt(NamedTuple):
+    """The rows that failed, or were not tried, hold NaN."""
+
+    measured: Measured
+    failures: Dict[int, Failure]
+    rows: List[int]
+
+
+class _WrongShapeError(Exception):
+    pass
+
+
+def failure_of(error: BaseException) -> Failure:
+    if isinstance(error, _WrongShapeError):
+        return Failure("wrong", str(error))
+    raised = describe_exception(error)
+    text = f"{raised.type}: {_NODE.sub('', raised.message)}"
+    if not _NOT_THERE.search(text):
+        return Failure("raises", text[:_LONGEST_DETAIL])
+    op = _MISSING_OP.search(text)
+    return Failure("unimplemented", f"{raised.type} for {op[1]}" if op else raised.type)
+
+
+class Attempts:
+    """Says what it is about to do, so that a later try can leave out whatever killed this one."""
+
+    def __init__(
+        self, points: Sequence[str], fatal: Dict[str, str], progress: Callable[[str], None]
+    ) -> None:
+        self._points, self._fatal, self._progress = points, fatal, progress
+        hangs = (label.split() for label in fatal if fatal[label] == "timeout")
+        self._hung = {(dtype, point) for mode, dtype, point in hangs if mode in _IN_EVERY_MODE}
+
+    def begin(self, label: str) -> Optional[Failure]:
+        """The failure, if this was fatal before."""
+        self._progress(label)
+        return self._fatal_before(label)
+
+    def _fatal_before(self, label: str) -> Optional[Failure]:
+        return Failure(self._fatal[label], "") if label in self._fatal else None
+
+    def _would_hang(self, subject: Subject, point: str) -> bool:
+        """Each hang costs a whole timeout, so it is not run again as part of another check."""
+        return any((dtype, point) in self._hung for dtype in (subject.dtype, DTYPES[0]))
+
+    def at_points(self, subject: Subject, mode: str, step: Step, widths: List[int]) -> Attempt:
+        """If the generic point fails, the others are not tried."""
+        label, count = f"{mode} {subject.dtype}", len(self._points)
+        whole = _blank(subject, count, widths)
+        # XLA takes longer to compile a batch than to run its points one by one.
+        if subject.is_batched and mode != "xla" and not self.begin(f"{label} {_ALL_POINTS}"):
+            try:
+                _fill(whole, slice(None), subject.measure(step, subject.points))
+                return Attempt(whole, {}, list(range(count)))
+            except Exception:
+                pass
+        failures, rows = {}, []
+        for row, point in enumerate(self._points):
+            failure = self.begin(f"{label} {point}")
+            if mode == "reverse":
+                failure = failure or self._fatal_before(f"value {subject.dtype} {point}")
+            if failure is None and not self._would_hang(subject, point):
+                try:
+                    _fill(whole, slice(row, row + 1), subject.measure(step, subject.points[[row]]))
+                    rows.append(row)
+                except Exception as error:
+                    failure = failure_of(error)
+            if failure is not None:
+                failures[row] = failure
+            if not rows:
+                break
+        return Attempt(whole, failures, rows)
+
+    def sampler(
+        self, subject: Subject, mode: str, step: Step, widths: List[int]
+    ) -> Callable[[Array], Measured]:
+        """For finite differences, which take a point that fails as outside the domain."""
+
+        def sample(rows: Array) -> Measured:
+            whole = _blank(subject, len(rows), widths)
+            label = f"{mode} {subject.dtype}"
+            if subject.is_batched and not self.begin(f"{label} {_ALL_POINTS}"):
+                try:
+                    _fill(whole, slice(None), subject.measure(step, rows))
+                    return whole
+                except Exception:
+                    pass
+            for row, distances in enumerate(np.abs(rows[:, None] - subject.points).sum(axis=2)):
+                point = self._points[distances.argmin()]
+                place = f"near-{point}" if distances.min() else point
+                is_hung = any(self._would_hang(subject, p) for p in (point, self._points[0]))
+                if not is_hung and not self.begin(f"{label} {place}"):
+                    try:
+                        _fill(whole, slice(row, row + 1), subject.measure(step, rows[[row]]))
+                    except Exception:
+                        continue
+            return whole
+
+        return sample
+
+
+def _blank(subject: Subject, count: int, widths: List[int]) -> Measured:
+    kind = np.result_type(subject.cotangent, subject.direction)
+    return Measured(
+        np.full((count, len(subject.cotangent)), np.nan, kind),
+        [np.full((count, width), np.nan, kind) for width in widths],
+        [np.zeros(count, bool) for _ in widths],
+    )
+
+
+def _fill(whole: Measured, rows: slice, part: Measured) -> None:
+    for into, new in zip(whole.derivatives, part.derivatives):
+        if new.shape[1] not in (1, into.shape[1]):
+            raise _WrongShapeError(f"gives {new.shape[1]} values in place of {into.shape[1]}")
+    whole.values[rows] = part.values
+    for into, new in zip([*whole.derivatives, *whole.is_none], [*part.derivatives, *part.is_none]):
+        into[rows] = new

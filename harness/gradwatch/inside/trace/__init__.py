@@ -1,0 +1,1 @@
+"""Record what a training script does: its ops, tapes, gradients, variables and Keras objects."""

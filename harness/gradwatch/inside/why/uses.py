@@ -1,0 +1,76 @@
+"""The public functions on the way to a loss, and which of the sweep's points their arguments meet.
+
+The host compares these with what is recorded for the release.
+"""
+
+from types import FrameType
+from typing import Any, Dict, Iterable, List, Set, Tuple
+
+import numpy as np
+import tensorflow as tf
+
+from gradwatch.inside.intercept.places import Place
+from gradwatch.inside.intercept.tensors import to_array
+from gradwatch.inside.trace.records import Op
+from gradwatch.shared.numeric.outcomes import ROUND_VALUES
+from gradwatch.shared.numeric.tolerances import Array
+from gradwatch.shared.protocol.messages import ApiUse
+
+_LARGEST_MATRIX = 64
+
+
+class Uses:
+    def __init__(self) -> None:
+        self._seen: Dict[Tuple[str, Place], ApiUse] = {}
+        self._modes: Dict[Tuple[str, Place], Set[str]] = {}
+
+    def note_call(self, op: Op, frame: FrameType, mode: str) -> None:
+        """Only the first call from each line is looked into."""
+        place = op.site.place
+        if place is None or op.site.declared or (op.site.api, place) in self._seen:
+            return
+        names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
+        given = {name: frame.f_locals.get(name) for name in names}
+        arrays = {name: to_array(value) for name, value in given.items() if _is_inexact(value)}
+        if not arrays:
+            return
+        dtype = next(iter(arrays.values())).dtype.name
+        arrays.update({n: np.asarray(v) for n, v in given.items() if isinstance(v, float)})
+        points = {name: _points_of(array, arrays) for name, array in arrays.items()}
+        options = {n: repr(v) for n, v in given.items() if isinstance(v, (bool, int, float, str))}
+        use = ApiUse(op.site.api, place.shown_file, place.line, dtype, [mode], points, options)
+        self._seen[op.site.api, place] = use
+
+    def note_ops(self, differentiated: Iterable[Op]) -> None:
+        for op in differentiated:
+            written = op.written
+            key = written.site.api, written.site.place
+            if key[1] is not None and (key[0], key[1]) in self._seen:
+                modes = self._modes.setdefault((key[0], key[1]), set())
+                modes.update(["second"] if op is not written else self._seen[key[0], key[1]].modes)
+
+    def differentiated(self) -> Tuple[ApiUse, ...]:
+        return tuple(self._seen[key]._replace(modes=sorted(m)) for key, m in self._modes.items())
+
+
+def _is_inexact(value: Any) -> bool:
+    if not tf.is_tensor(value) or not hasattr(value, "numpy") or hasattr(value, "flat_values"):
+        return False
+    dtype = tf.as_dtype(value.dtype)
+    return bool(dtype.is_floating or dtype.is_complex)
+
+
+def _points_of(array: Array, arguments: Dict[str, Array]) -> List[str]:
+    met = {name: bool((array == value).any()) for name, value in ROUND_VALUES.items()}
+    met.update(
+        {f"all_{name}": bool((array == value).all()) for name, value in ROUND_VALUES.items()}
+    )
+    others = [other for other in arguments.values() if other is not array]
+    met["equal"] = any(o.shape == array.shape and bool((o == array).any()) for o in others)
+    if array.dtype.kind == "f":
+        met["negative"] = bool((array < 0).any())
+    is_square = array.ndim > 1 and 0 < array.shape[-1] == array.shape[-2] <= _LARGEST_MATRIX
+    if is_square and array.dtype.itemsize >= 4 and np.isfinite(array).all():
+        met["identity"] = bool((array == np.eye(array.shape[-1])).all())
+        met["singular"] = bool((np.linalg.matrix_rank(array) < array.shape[-1]).any())
+    return [name for name, is_met in met.items() if is_met]

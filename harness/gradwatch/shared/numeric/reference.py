@@ -1,0 +1,145 @@
+"""The truth about one function's derivatives at many points, worked out no further than needed.
+
+Most gradients are right, and one central difference along a random direction shows that. Only
+where a claim disagrees is the gradient taken entry by entry, with kink detection.
+"""
+
+from typing import Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
+
+import numpy as np
+
+from gradwatch.shared.numeric import differences
+from gradwatch.shared.numeric.differences import USEFUL_ERROR, Estimate
+from gradwatch.shared.numeric.status import status_within
+from gradwatch.shared.numeric.tolerances import DOUBLE, Array, Precision, fault_allowance, size_of
+
+# The screen's step, and how far the slopes of its two sides may differ, as a share of their size.
+_DOUBLE_SCREEN, _NARROW_SCREEN = (2.0**-17, 1e-3), (2.0**-7, 0.1)
+# Below this size, the screen's tolerance stops shrinking with the gradient.
+_SMALL_GRADIENT = 1e-2
+
+
+class Ruling(NamedTuple):
+    """No `outcome` means no truth here. `truth` is given for a failure."""
+
+    outcome: str
+    truth: Array = None
+
+
+NO_TRUTH, RIGHT = Ruling(""), Ruling("ok")
+
+
+class Reference:
+    """`function` maps rows to rows. Each of `parts` is the columns of one argument."""
+
+    def __init__(
+        self,
+        function: Callable[[Array], Array],
+        points: Array,
+        parts: Sequence[slice],
+        cotangent: Array,
+        direction: Array,
+        precision: Precision,
+    ) -> None:
+        self._function, self._points, self._parts = function, points, parts
+        self._cotangent, self._direction, self.precision = cotangent, direction, precision
+        self.values = function(points)
+        self._magnitudes = np.abs(np.hstack([points, self.values])).max(axis=1, keepdims=True)
+        self._screened: Dict[int, Tuple[Array, Array, Array]] = {}
+        self._exact: Dict[Tuple[int, int], Optional[Estimate]] = {}
+
+    def screen(self, part: int, claims: Array) -> None:
+        """The gradients that pass stand for the truth, until some claim differs from them."""
+        step, largest_gap = _DOUBLE_SCREEN if self.precision == DOUBLE else _NARROW_SCREEN
+        along = self._direction[self._parts[part]]
+        shift = np.zeros_like(self._points[0])
+        shift[self._parts[part]] = step * along
+        shifted = np.vstack([self._points + shift, self._points - shift])
+        above, below = np.split(self._function(shifted), 2)
+        slopes = (above - below) / (2 * step)
+        gaps = np.abs(above + below - 2 * self.values).dot(np.abs(self._cotangent)) / step
+        misses = np.real(slopes.dot(self._cotangent.conj()) - claims.dot(along.conj()))
+        sizes = np.abs(claims).dot(np.abs(along))
+        is_right = np.abs(misses) <= 10 * self.precision.rtol * np.maximum(sizes, _SMALL_GRADIENT)
+        is_right &= np.isfinite(sizes) & (gaps <= largest_gap * np.maximum(sizes, 1.0))
+        self._screened[part] = is_right, claims, slopes
+
+    def has_truth(self, row: int, part: int) -> bool:
+        return self._gradient(row, part) is not None
+
+    def is_smooth(self, row: int, part: int) -> bool:
+        """Enough for a derivative that raised, and so has no value to compare."""
+        return bool(self._screened[part][0][row]) or self._along_direction(row, part) is not None
+
+    def has_same_values(self, values: Array, precision: Precision) -> Array:
+        """Rows beyond the dtype's range have no truth, nor has any if the first one differs."""
+        allowed = fault_allowance(self.values, precision, self._magnitudes)
+        is_in_range = np.abs(self.values).max(axis=1) < precision.largest
+        is_same = (np.abs(values - self.values) <= allowed).all(axis=1)
+        return is_same & is_same[0] & is_in_range
+
+    def judge_gradients(
+        self, part: int, claims: Array, rows: Sequence[int], precision: Precision
+    ) -> List[Ruling]:
+        is_right = self._matches_screen(part, claims, precision, is_forward=False)
+        return [
+            RIGHT
+            if is_right[row]
+            else self._rule(row, claims, self._gradient(row, part), precision)
+            for row in rows
+        ]
+
+    def judge_slopes(
+        self, part: int, claims: Array, rows: Sequence[int], precision: Precision
+    ) -> List[Ruling]:
+        """Each claim is the derivative of all outputs along the argument's direction."""
+        is_right = self._matches_screen(part, claims, precision, is_forward=True)
+        return [
+            RIGHT if is_right[row] else self._rule(row, claims, self._slope(row, part), precision)
+            for row in rows
+        ]
+
+    def _matches_screen(
+        self, part: int, claims: Array, precision: Precision, is_forward: bool
+    ) -> Array:
+        is_trusted, gradients, slopes = self._screened[part]
+        truth = slopes if is_forward else gradients
+        allowed = fault_allowance(truth, precision, self._magnitudes)
+        return is_trusted & (np.abs(claims - truth) <= allowed).all(axis=1)
+
+    def _rule(
+        self, row: int, claims: Array, truth: Optional[Estimate], precision: Precision
+    ) -> Ruling:
+        if truth is None or size_of(truth.value) > precision.largest:
+            return NO_TRUTH
+        allowed = fault_allowance(truth.value, precision, self._magnitudes[row]) + truth.error
+        if not truth.admits(claims[row], allowed):
+            rounded = np.where(np.abs(truth.value) <= truth.error, 0, truth.value)
+            return Ruling(status_within(claims[row], truth.value, allowed), rounded)
+        size = max(size_of(truth.value), _SMALL_GRADIENT)
+        return RIGHT if size_of(truth.error) <= USEFUL_ERROR * size else NO_TRUTH
+
+    def _gradient(self, row: int, part: int) -> Optional[Estimate]:
+        if (row, part) not in self._exact:
+            self._exact[row, part] = differences.true_gradient(
+                *self._restricted(row, part), self._cotangent, self.precision
+            )
+        return self._exact[row, part]
+
+    def _slope(self, row: int, part: int) -> Optional[Estimate]:
+        # Forward mode multiplies the other arguments' slopes by zero, so they must exist too.
+        is_smooth = all(self.has_truth(row, other) for other in range(len(self._parts)))
+        return self._along_direction(row, part) if is_smooth else None
+
+    def _along_direction(self, row: int, part: int) -> Optional[Estimate]:
+        along = [self._direction[self._parts[part]]]
+        found = differences.derivatives(*self._restricted(row, part), along, self.precision)
+        return found[0] if found else None
+
+    def _restricted(self, row: int, part: int) -> Tuple[differences.Function, Array]:
+        def function(values: List[Array]) -> Array:
+            points = np.tile(self._points[row], (len(values), 1))
+            points[:, self._parts[part]] = values
+            return self._function(points)
+
+        return function, self._points[row, self._parts[part]]

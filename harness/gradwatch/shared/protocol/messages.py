@@ -1,0 +1,237 @@
+"""The host sends `Describe` or a `Batch` of tasks, and gets one answer or a `Fault`."""
+
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+
+from gradwatch.shared.protocol.findings import Finding
+
+Array = Any
+
+
+class Describe(NamedTuple):
+    pass
+
+
+class Description(NamedTuple):
+    python: str
+    distributions: Dict[str, str]
+
+
+class Fault(NamedTuple):
+    """The harness or the machine failed, so nothing was learnt about TensorFlow."""
+
+    reason: str
+
+
+class Limits(NamedTuple):
+    """`timeout` starts again whenever a task reports progress. No `memory_mib` is no limit."""
+
+    timeout: float
+    memory_mib: int
+    output_mib: int
+
+
+class Batch(NamedTuple):
+    """Answered by a `Reply` for each task. A process that dies costs only the task it was on."""
+
+    tasks: List[Any]
+    limits: Limits
+    # Imported before any task, and before forking.
+    modules: Tuple[str, ...] = ()
+    eager: bool = False
+    fork: bool = False
+    shares_process: bool = False
+
+
+class Reply(NamedTuple):
+    """`result` is the last one that the task published. The rest says how its process ended."""
+
+    result: Any
+    ended: str = ""
+    status: Optional[int] = None
+    timed_out: bool = False
+    progress: str = ""
+    output: str = ""
+
+
+class Raised(NamedTuple):
+    type: str
+    message: str
+    file: Optional[str] = None
+    line: Optional[int] = None
+
+
+class RunVariant(NamedTuple):
+    source: str
+    path: str
+    variant: str
+    rtol: Optional[float]
+    atol: Optional[float]
+
+
+class Observation(NamedTuple):
+    """`values` has the observed and the expected value of each bad entry, as text."""
+
+    outcome: str
+    entries: Optional[Dict[str, str]] = None
+    values: Optional[Dict[str, Dict[str, Optional[str]]]] = None
+    error: Optional[Raised] = None
+    detail: Optional[str] = None
+
+
+class Comparing(NamedTuple):
+    """With the two sides' `names`, the snapshot in `folder` is followed, and else written."""
+
+    folder: str
+    names: Optional[Tuple[str, str]] = None
+    rtol: Optional[float] = None
+    is_same_script: bool = True
+    # For a run as written: its functions run eagerly after all.
+    is_eager: bool = False
+
+
+class RunScript(NamedTuple):
+    """`cells` are pairs of a name for tracebacks and the source."""
+
+    listener: str
+    path: str
+    cells: List[Tuple[str, str]]
+    arguments: List[str]
+    steps: Optional[int]
+    # To run as `python -m` would. `path` is then the folder to run it in.
+    module: Optional[str] = None
+    comparing: Optional[Comparing] = None
+
+
+class SeenGradient(NamedTuple):
+    api: str
+    file: Optional[str]
+    line: Optional[int]
+    position: int
+    name: str
+    status: str
+    is_frozen: bool
+
+
+class ApiUse(NamedTuple):
+    """A call on the way to a loss. `points` are those of the sweep that each argument is at."""
+
+    api: str
+    file: str
+    line: int
+    dtype: str
+    modes: List[str]
+    points: Dict[str, List[str]]
+    options: Dict[str, str]
+
+
+class Difference(NamedTuple):
+    """Where two sides part. `follows` counts the later differences that it accounts for."""
+
+    what: str
+    step: int
+    variables: List[str]
+    file: Optional[str]
+    line: Optional[int]
+    source: str
+    explanation: str
+    op: Optional[str] = None
+    api: Optional[str] = None
+    # "old" or "new": the side that raises, does not train, or is wrong by finite differences.
+    faulty: Optional[str] = None
+    # As in a case's `explains`, the closest first.
+    causes: Tuple[str, ...] = ()
+    follows: int = 0
+    case: Optional[str] = None
+    finding: Optional[str] = None
+    workaround: Optional[str] = None
+
+
+class FirstGradient(NamedTuple):
+    """What one line first differentiated, by what, and the result: each a norm and projections."""
+
+    file: str
+    line: int
+    targets: List[float]
+    sources: List[float]
+    gradients: List[float]
+
+
+class Compared(NamedTuple):
+    """`obstacle` says why a step could not be compared, and `failure` what broke in gradwatch."""
+
+    differences: Tuple[Difference, ...] = ()
+    variables: int = 0
+    matched: int = 0
+    # The public names of the layers, optimizers and distributions that the script used.
+    parts: Tuple[str, ...] = ()
+    obstacle: Optional[str] = None
+    failure: Optional[str] = None
+    has_draws: bool = False
+    first: Tuple[FirstGradient, ...] = ()
+
+
+class ScriptReport(NamedTuple):
+    """Without an `ending`, the script was still running."""
+
+    steps: int = 0
+    gradients: Tuple[SeenGradient, ...] = ()
+    findings: Tuple[Finding, ...] = ()
+    zero_filled: Tuple[str, ...] = ()
+    ran_functions_eagerly: bool = False
+    ending: Optional[str] = None
+    detail: Optional[str] = None
+    error: Optional[Raised] = None
+    remarks: Tuple[str, ...] = ()
+    # What became of the weights, such as "14 weights all received gradients and moved".
+    weights: str = ""
+    uses: Tuple[ApiUse, ...] = ()
+    # The script did something that can go otherwise in a graph than eagerly.
+    may_differ_in_graphs: bool = False
+    compared: Optional[Compared] = None
+
+
+class Input(NamedTuple):
+    """`values[i]` is its value at point `i`. Real dtypes take the real part."""
+
+    name: str
+    values: Array
+
+
+class CheckCall(NamedTuple):
+    """`source` defines `build(dtype)`, which returns a function and what holds its weights."""
+
+    source: str
+    inputs: List[Input]
+    # The first is the generic one.
+    points: List[str]
+    # Pairs of a mode and a dtype.
+    cells: List[Tuple[str, str]]
+    # The `progress` of earlier tries that died, each with its outcome.
+    fatal: Dict[str, str]
+    # Where a team's own modules are.
+    paths: List[str]
+    may_batch: bool = True
+
+
+class CallChecks(NamedTuple):
+    """`outcomes["mode dtype"][point][argument]` is an outcome, or empty where there is no truth.
+
+    `details` is keyed by "mode dtype point argument", and `refusal` says why nothing could run.
+    """
+
+    arguments: List[str]
+    outcomes: Dict[str, List[List[str]]]
+    details: Dict[str, str]
+    gradient_functions: List[str]
+    refusal: Optional[str] = None
+
+
+class ListApis(NamedTuple):
+    namespaces: List[str]
+
+
+class Inventory(NamedTuple):
+    """The names of each public function and class, and the ops that have a gradient function."""
+
+    apis: List[List[str]]
+    gradient_functions: List[str]
