@@ -4,12 +4,21 @@ import difflib
 import enum
 from collections.abc import Iterable
 
+from gradwatch.shared.evidence import Evidence
+
 
 class ExitStatus(enum.IntEnum):
     OK = 0
     FINDING = 1
     USAGE = 2
     HARNESS = 3
+
+
+def exit_status(evidence: Evidence, if_incomplete: ExitStatus = ExitStatus.FINDING) -> ExitStatus:
+    """Return 0 only for a pass. Without a fault, incomplete evidence gives `if_incomplete`."""
+    if evidence.is_pass:
+        return ExitStatus.OK
+    return ExitStatus.FINDING if evidence.faults else if_incomplete
 
 
 class GradwatchError(Exception):
