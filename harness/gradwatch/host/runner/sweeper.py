@@ -21,7 +21,7 @@ from gradwatch.host.runner.machine_faults import machine_fault
 from gradwatch.host.runner.options import default_jobs
 from gradwatch.host.runner.prober import Prober, limits_for, modules_for
 from gradwatch.host.runner.target import Target
-from gradwatch.shared.numeric.outcomes import DTYPES, MODES
+from gradwatch.shared.numeric.outcomes import MODES
 from gradwatch.shared.protocol.messages import (
     Batch,
     CallChecks,
@@ -137,7 +137,7 @@ class Sweeper:
         suspects = [check for each in (result, baseline) for check, _ in each.failed()]
         cells = {(check.mode, check.dtype) for check in suspects if result.refusal is None}
         # A narrow dtype is judged beside the widest.
-        cells |= {(mode, DTYPES[0]) for mode, dtype in cells if not dtype.startswith("complex")}
+        cells |= {(mode, "float64") for mode, dtype in cells if not dtype.startswith("complex")}
         ordered = [(m, dtype) for dtype in call.dtypes for m in MODES if (m, dtype) in cells]
         return self._task(call, ordered, {GENERIC, *(check.point for check in suspects)})
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from gradwatch.inside.sweep.modes import Step
 from gradwatch.inside.sweep.subject import Measured, Subject
-from gradwatch.shared.numeric.outcomes import DTYPES
 from gradwatch.shared.numeric.tolerances import Array
 from gradwatch.shared.protocol.stable_text import describe_exception
 
@@ -78,7 +77,7 @@ class Attempts:
 
     def _would_hang(self, subject: Subject, point: str) -> bool:
         """Each hang costs a whole timeout, so it is not run again as part of another check."""
-        return any((dtype, point) in self._hung for dtype in (subject.dtype, DTYPES[0]))
+        return any((dtype, point) in self._hung for dtype in (subject.dtype, "float64"))
 
     def at_points(self, subject: Subject, mode: str, step: Step, widths: List[int]) -> Attempt:
         """If the generic point fails, the others are not tried."""

@@ -33,8 +33,18 @@ class Modes:
         return [each for each in dense if each.dtype.is_floating or each.dtype.is_complex]
 
     def step(self, mode: str, chosen: Sequence[int]) -> Optional[Step]:
-        """None if this release lacks the mode. With no argument chosen, just the forward pass."""
-        derive = {"forward": self._forward, "second": self._second}.get(mode, self._reverse)
+        """Return a function that differentiates by the chosen arguments in this mode.
+
+        With no argument chosen, it runs just the forward pass. The result is None if this release
+        lacks the mode. An unknown mode is a KeyError.
+        """
+        derive = {
+            "reverse": self._reverse,
+            "graph": self._reverse,
+            "xla": self._reverse,
+            "forward": self._forward,
+            "second": self._second,
+        }[mode]
 
         def step(operands: Operands) -> Tuple[Tensors, List[Tensors]]:
             return derive(operands, chosen) if chosen else self._forward_pass(operands)

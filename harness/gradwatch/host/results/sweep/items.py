@@ -97,7 +97,8 @@ def failed_checks(text: str, call: CallResult) -> Iterator[tuple[Kind, Failed]]:
     faults = {check for check, outcome in outcomes.items() if outcome != UNIMPLEMENTED}
     details = call.details()
     for check, outcome in outcomes.items():
-        real = next((c for c in (check._replace(dtype=d) for d in DTYPES[:2]) if c in faults), None)
+        in_real_dtypes = (check._replace(dtype=dtype) for dtype in ("float64", "float32"))
+        real = next((each for each in in_real_dtypes if each in faults), None)
         kind = Kind(
             is_unimplemented=False,
             is_second_order=check.mode == "second",

@@ -14,7 +14,7 @@ from gradwatch.host.results.records import EnvironmentInfo, Record
 from gradwatch.shared.numeric.outcomes import DTYPES, MODES, UNIMPLEMENTED
 
 SWEEP_FORMAT = 1
-_EVERY = "*"
+EVERY = "*"
 _NO_FAILURE = ("", "ok", "unsupported")
 _Masks = tuple[int, ...]
 
@@ -53,25 +53,25 @@ class CallResult(Record, frozen=True):
 
     @property
     def check_count(self) -> int:
-        sizes = (_size(masks) for masks in _parse_masks(self.passed))
+        sizes = (_size(masks) for masks in parse_masks(self.passed))
         return sum(sizes) + sum(1 for _ in self.failed())
 
     @property
     def passing_modes(self) -> set[str]:
         masks = {int(block.partition(".")[0], 16) for block in self.passed.split()}
-        return {mode for mask in masks for mode in _members(mask, MODES)}
+        return {mode for mask in masks for mode in members(mask, MODES)}
 
     def failed(self) -> Iterator[tuple[Check, Failure]]:
         for failure in self.failures:
             pairs = zip(failure[1:5], self.axes, strict=True)
-            names = (axis if text == _EVERY else text.split() for text, axis in pairs)
+            names = (axis if text == EVERY else text.split() for text, axis in pairs)
             yield from ((Check(*each), failure) for each in itertools.product(*names))
 
     def outcomes(self) -> dict[Check, str]:
         found = {check: failure.outcome for check, failure in self.failed()}
         for outcome, text in (("ok", self.passed), ("unsupported", self.unsupported)):
-            for masks in _parse_masks(text):
-                checks = itertools.product(*map(_members, masks, self.axes))
+            for masks in parse_masks(text):
+                checks = itertools.product(*map(members, masks, self.axes))
                 found |= {Check(*each): outcome for each in checks}
         return found
 
@@ -130,13 +130,22 @@ class ApiResult(Record, frozen=True):
 
 
 class SweepDocument(Record, frozen=True):
-    """The last two split TensorFlow's registry of gradient functions, and are space-separated."""
+    """The sweep of one environment.
+
+    Attributes:
+        exercised: The registered gradient functions that some check used, separated by spaces.
+        unexercised: The rest of TensorFlow's registry of gradient functions.
+        modes: In a file, the modes that its masks refer to. Empty in memory: see `axes.py`.
+        dtypes: The same for dtypes.
+    """
 
     format: int
     environment: EnvironmentInfo
     apis: dict[str, ApiResult]
     exercised: str = ""
     unexercised: str = ""
+    modes: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -160,12 +169,12 @@ def call_result(
         if outcome and check.point in bits[2] and check.argument in bits[3]:
             cells.setdefault(outcome, []).append(tuple(map(dict.__getitem__, bits, check)))
     blocks = {outcome: _merged(each) for outcome, each in sorted(cells.items())}
-    passed, unsupported = (_format_masks(blocks.pop(name, [])) for name in ("ok", "unsupported"))
+    passed, unsupported = (format_masks(blocks.pop(name, [])) for name in ("ok", "unsupported"))
     failures = []
     for outcome, masks in ((outcome, m) for outcome, each in blocks.items() for m in each):
-        names = list(map(_members, masks, axes))
+        names = list(map(members, masks, axes))
         texts = [
-            _EVERY if len(some) == len(axis) > 1 else " ".join(some)
+            EVERY if len(some) == len(axis) > 1 else " ".join(some)
             for some, axis in zip(names, axes, strict=True)
         ]
         detail = details.get(Check(*(some[0] for some in names)), "")
@@ -184,7 +193,7 @@ def _merged(cells: list[_Masks]) -> list[_Masks]:
     return sorted(cells, key=lambda masks: [mask & -mask for mask in masks])
 
 
-def _members(mask: int, axis: Sequence[str]) -> list[str]:
+def members(mask: int, axis: Sequence[str]) -> list[str]:
     return [name for index, name in enumerate(axis) if mask >> index & 1]
 
 
@@ -193,9 +202,9 @@ def _size(masks: _Masks) -> int:
     return modes * dtypes * points * arguments
 
 
-def _format_masks(blocks: list[_Masks]) -> str:
+def format_masks(blocks: list[_Masks]) -> str:
     return " ".join(".".join(f"{mask:x}" for mask in masks) for masks in blocks)
 
 
-def _parse_masks(text: str) -> list[_Masks]:
+def parse_masks(text: str) -> list[_Masks]:
     return [tuple(int(mask, 16) for mask in block.split(".")) for block in text.split()]

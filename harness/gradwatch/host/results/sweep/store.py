@@ -13,6 +13,7 @@ from gradwatch.host.packages import MODULES
 from gradwatch.host.project import Project, shipped_project
 from gradwatch.host.results import store
 from gradwatch.host.results.records import EnvironmentInfo
+from gradwatch.host.results.sweep.axes import in_current_axes, with_named_axes
 from gradwatch.host.results.sweep.records import (
     SWEEP_FORMAT,
     ApiResult,
@@ -24,7 +25,7 @@ from gradwatch.shared.numeric.outcomes import MODES
 
 
 def read_file(path: Path) -> SweepDocument:
-    return store.read_versioned(path, SweepDocument, SWEEP_FORMAT)
+    return in_current_axes(store.read_versioned(path, SweepDocument, SWEEP_FORMAT), path)
 
 
 def read_sweep(folder: Path, name: str) -> SweepDocument | None:
@@ -102,7 +103,7 @@ def overlaid(under: SweepDocument | None, over: SweepDocument) -> SweepDocument:
 def encode(document: SweepDocument) -> bytes:
     """A line for each API, so that a change reads well in a diff."""
     lines = (msgspec.json.encode({name: api})[1:-1] for name, api in sorted(document.apis.items()))
-    frame = msgspec.json.encode(replace(document, apis={}))
+    frame = msgspec.json.encode(with_named_axes(replace(document, apis={})))
     return frame.replace(b'"apis":{}', b'"apis":{\n%s\n}' % b",\n".join(lines), 1) + b"\n"
 
 
