@@ -60,6 +60,25 @@ def hangs_when_traced(x):
     if x.dtype == tf.float32 and not tf.executing_eagerly():
         time.sleep(600)
     return x * x
+
+def noisy(x):
+    return x + tf.random.normal(tf.shape(x), dtype=x.dtype)
+
+BROKEN = False
+
+def graph_breaks(x):
+    return x * float(x.numpy().size) if BROKEN else x * 3
+
+def graph_value(x):
+    return x * (3 if tf.executing_eagerly() or not BROKEN else 4)
+
+def turns_nan(x):
+    return x * (float("nan") if BROKEN else 3)
+
+def starts_raising(x):
+    if BROKEN:
+        raise ValueError("broken")
+    return x * 3
 """
 NAMES = "right kinked scaled nan_at_zero first_order_only refuses"
 EAGER = ("--tf", FAST, "--mode", "reverse,second")
@@ -172,9 +191,37 @@ def test_an_entry_that_cannot_run_is_named_by_its_line(team):
     assert "ours.toml:2: ours.rihgt: it cannot run" in team("sweep", *EAGER, status=2).stderr
 
 
-def test_an_api_that_a_release_lacks_is_unsupported():
-    (document,) = gradwatch_json("sweep", "keras.ops.hypot", "--tf", FAST)
+def test_an_api_that_a_release_lacks_is_unsupported_and_alone_is_no_pass():
+    (document,) = gradwatch_json("sweep", "keras.ops.hypot", *EAGER, status=1)
     assert (document["checks"], document["unsupported"]) == (0, ["keras.ops.hypot"])
+    gradwatch("sweep", "keras.ops.hypot", "tf.sin", *EAGER)
+
+
+def junit_failures(team):
+    tests = ElementTree.parse(team.root / "junit.xml").iter("testcase")
+    return {t.get("name")[5:]: t.findtext("failure") for t in tests if t.findtext("failure")}
+
+
+def test_a_teams_entry_that_is_not_checked_or_no_longer_checked_is_no_pass(team):
+    names = "right refuses noisy graph_breaks graph_value turns_nan starts_raising"
+    team.write("sweep/ours.toml", f'dtypes = ["float64"]\n[ours]\n"{names}" = "x: linear"\n')
+    sweep = ("sweep", "--tf", FAST, "--mode", "reverse,graph", "--junit", "junit.xml")
+    team(*sweep, "--accept", status=1)
+    assert {*junit_failures(team)} == {"refuses", "noisy"}
+
+    team.write("ours.py", OUR_OPS.replace("BROKEN = False", "BROKEN = True"))
+    team(*sweep, "ours.graph", "ours.turns_nan", "ours.starts_raising", "ours.right", status=1)
+    failures = junit_failures(team)
+    assert {*failures} == {"graph_breaks", "graph_value", "turns_nan", "starts_raising"}
+    assert all("can no longer be checked" in text for text in failures.values())
+    assert "baseline: ok in graph; float64" in failures["graph_value"]
+    assert "ValueError: broken" in failures["starts_raising"]
+
+    # The loss of one mode can be accepted. The loss of every check cannot.
+    team(*sweep, "ours.graph", "ours.turns_nan", "--accept", status=1)
+    output = team(*sweep, "ours.graph", "ours.turns_nan", status=1).stdout
+    assert {*junit_failures(team)} == {"turns_nan"}
+    assert "ours.graph_value: could not be checked in graph" in output
 
 
 def test_a_recorded_finding_becomes_a_script_and_a_case(team):

@@ -1,5 +1,6 @@
 """Turn TOML that people wrote into validated records, with the line of any mistake."""
 
+import contextlib
 import re
 import sys
 from dataclasses import dataclass
@@ -16,6 +17,11 @@ else:
     import tomli as tomllib
 
 Record = TypeVar("Record", bound=msgspec.Struct)
+DEPTH_LIMIT = 50
+_TOO_DEEP = f"this is nested deeper than the limit of {DEPTH_LIMIT} levels. Flatten it."
+_LONG_DOTTED_KEY = re.compile(
+    rf"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){{{DEPTH_LIMIT}}}"""
+)
 
 
 @dataclass(frozen=True)
@@ -25,10 +31,21 @@ class TomlText:
     first_line: int = 1
 
     def parse(self) -> dict[str, Any]:
+        # The parser's time grows with the square of a dotted key's length, so look first.
+        if found := _LONG_DOTTED_KEY.search(self.text):
+            line = self.first_line + self.text.count("\n", 0, found.start())
+            raise UsageError(f"{self.path}:{line}: {_TOO_DEEP}")
+        with contextlib.suppress(RecursionError):
+            data = self._load()
+            if _depth(data) <= DEPTH_LIMIT:
+                return data
+        raise UsageError(f"{self.path}: {_TOO_DEEP}")
+
+    def _load(self) -> dict[str, Any]:
         try:
             # Floats stay as typed, or an unquoted 2.10 would name the release 2.1.
             return tomllib.loads(self.text, parse_float=lambda text: text.replace("_", ""))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+        except tomllib.TOMLDecodeError as error:
             position = re.search(r" \(at line (\d+), column \d+\)", str(error))
             line = int(position[1]) if position else self.text.rstrip().count("\n") + 1
             reason = str(error).partition(" (at ")[0]
@@ -68,6 +85,12 @@ class TomlText:
         found = re.compile(mention, re.MULTILINE).search(self.text, line_start)
         line = self.first_line + self.text.count("\n", 0, found.start() if found else start)
         return UsageError(f"{self.path}:{line}: {problem}")
+
+
+def _depth(value: object) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _keys_of(hint: Any) -> list[str]:

@@ -52,7 +52,9 @@ def command(
     project, chosen = find_project(), _modes(modes)
     if only_list:
         apis = Apis(project)
-        names, aliases = apis.select(selectors) if selectors else list(apis.table), apis.aliases
+        # Without names, this refuses a misnamed table. The list then has the shipped APIs too.
+        selected = apis.select(selectors)
+        names, aliases = selected if selectors else list(apis.table), apis.aliases
         if as_json:
             echo_json([{"api": api, "aliases": aliases.get(api, ())} for api in names])
         else:

@@ -6,15 +6,22 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from gradwatch.host.catalog.apis.signature import is_own
-from gradwatch.host.catalog.apis.table import Call, Table, read_table, select_apis, usual_spelling
+from gradwatch.host.catalog.apis.table import (
+    Call,
+    Table,
+    check_folder,
+    read_table,
+    select_apis,
+    usual_spelling,
+)
 from gradwatch.host.envs.environment import Environment
 from gradwatch.host.envs.selection import Where, select_environments
 from gradwatch.host.errors import HarnessError, UsageError
 from gradwatch.host.files import digest
 from gradwatch.host.jobs.run import Destination
 from gradwatch.host.project import Project, shipped_project
-from gradwatch.host.results.runs import SweepRun
 from gradwatch.host.results.sweep import store
+from gradwatch.host.results.sweep.assessment import SweepRun
 from gradwatch.host.results.sweep.records import SWEEP_FORMAT, ApiResult, CallResult, SweepDocument
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.schedule import Listener
@@ -40,9 +47,10 @@ class Apis:
     def __init__(self, project: Project) -> None:
         self._project = project
         shipped = read_table(shipped_project().sweep)
-        own = shipped if project.sweep == shipped_project().sweep else read_table(project.sweep)
-        self.table: Table = shipped | own
-        self.default = list(own or shipped)
+        self._is_shipped = project.sweep == shipped_project().sweep
+        self.own = {} if self._is_shipped else read_table(project.sweep)
+        self.table: Table = shipped | self.own
+        self.default = list(self.own or shipped)
 
     @property
     def aliases(self) -> dict[str, tuple[str, ...]]:
@@ -58,6 +66,10 @@ class Apis:
 
     def select(self, selectors: Sequence[str]) -> list[str]:
         if not selectors:
+            project = self._project
+            is_usual_place = project.root and project.sweep == (project.root / "sweep").resolve()
+            if not self._is_shipped and (project.sweep.exists() or not is_usual_place):
+                check_folder(project.sweep, self.own)
             return self.default
         is_plain = all(usual_spelling(selector) in self.table for selector in selectors)
         return select_apis(list(self.table), {} if is_plain else self.aliases, selectors)
@@ -74,15 +86,19 @@ def sweep(
 ) -> SweepRun:
     apis, modes = Apis(project), [mode for mode in MODES if mode in modes] or MODES
     table = {api: apis.table[api] for api in apis.select(selectors)}
+    if not selectors and not apis.own and project.sweep != shipped_project().sweep:
+        listener.say(f"There is no table in {project.sweep}, so the shipped APIs are checked.")
     destination.check(project, project.sweep_results)
     is_whole = list(table) == apis.default and len(modes) == len(MODES)
     shard = None if is_whole else f"{next(iter(table))}-{digest(*table, *modes)[:8]}"
     environments = select_environments(project, where, listener.say, default="latest")
     listener.planned(len(environments) * sum(map(len, table.values())))
-    run = SweepRun()
+    run = SweepRun(apis.own)
     for environment in environments:
         try:
-            document, baseline = sweep_one(project, table, modes, environment, options, listener)
+            document, baseline = sweep_one(
+                project, table, modes, environment, options, listener, keep_broken=True
+            )
         except HarnessError as error:
             run.errors[environment.name] = str(error)
             continue
@@ -103,8 +119,14 @@ def sweep_one(
     environment: Environment,
     options: Options,
     listener: Listener,
+    *,
+    keep_broken: bool = False,
 ) -> tuple[SweepDocument, SweepDocument | None]:
-    """What it measures, and the baseline."""
+    """Sweep one environment, and return what was measured and the baseline.
+
+    A team's function that cannot run at all is a usage error. With `keep_broken`, one that has
+    passes in the baseline is returned as unchecked, so that the caller can report the change.
+    """
     calls = [call for each in table.values() for call in each]
     paths = list(map(str, project.module_folders))
     with (
@@ -124,12 +146,12 @@ def sweep_one(
     results: dict[str, dict[str, CallResult]] = {api: {} for api in table}
     for call, each, old in zip(calls, checked, recorded, strict=True):
         result = each.result
-        if result.refusal is not None and is_own(call.api):
+        if result.refusal is not None and is_own(call.api) and not (keep_broken and old.passed):
             raise call.error(f"it cannot run on {environment.name}: {result.refusal}. Mend it.")
         # Known failures keep their recorded details, so that a rerun writes the same bytes.
         if is_rerun and result.failures and result.has_failures_of(old) and result.axes == old.axes:
             result = replace(result, failures=old.failures)
-        if not each.is_absent:
+        if not each.is_absent or is_own(call.api):
             results[call.api][call.text] = result
     apis = {
         api: ApiResult(

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from gradwatch.host.catalog.apis.signature import is_own
 from gradwatch.host.report.text import count, markdown_code, markdown_text
+from gradwatch.host.results.sweep.assessment import why_unchecked
 from gradwatch.host.results.sweep.changes import profile_changes
 from gradwatch.host.results.sweep.history import FAILS, item_histories, spans_by_state
 from gradwatch.host.results.sweep.items import Item, failed_checks, items_of
@@ -35,6 +37,11 @@ def as_text(document: SweepDocument) -> Iterator[str]:
     unchecked = {api: result for api, result in document.apis.items() if not result.is_checked}
     if len(unchecked) <= _REFUSALS_SHOWN:
         yield from (f"{api}: {coverage(result)}" for api, result in unchecked.items())
+    for api, result in document.apis.items():
+        if is_own(api) and result.is_checked:
+            measured = {mode for mode, _ in _measured_cells(result)}
+            if missed := [mode for mode in result.mode_names if mode not in measured]:
+                yield f"{api}: could not be checked in {', '.join(missed)}"
     yield f"\n{document.name}: {tally(document)}"
 
 
@@ -61,9 +68,8 @@ def coverage(result: ApiResult) -> str:
     """The modes and dtypes in which some check had a truth."""
     cells = _measured_cells(result)
     if not cells:
-        refusals = (call.refusal for call in result.calls.values() if call.refusal)
-        reason = next(refusals, "no point has a truth" if result.calls else "the release lacks it")
-        return f"unsupported: {reason}"
+        reasons = (why_unchecked(call) for call in result.calls.values())
+        return f"unsupported: {next(reasons, 'the release lacks it')}"
     modes = [mode for mode in MODES if any((mode, dtype) in cells for dtype in DTYPES)]
     dtypes = [dtype for dtype in DTYPES if any((mode, dtype) in cells for mode in MODES)]
     return f"checked in {', '.join(modes)}; {', '.join(dtypes)}"

@@ -1,16 +1,13 @@
 """What a command measured, set beside the baseline. Every way of reporting it starts here."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from gradwatch.host.errors import ExitStatus
 from gradwatch.host.results.assessment import broken_fixes, failure_of
 from gradwatch.host.results.records import Document
-from gradwatch.host.results.sweep.changes import api_changes
-from gradwatch.host.results.sweep.items import items_of
-from gradwatch.host.results.sweep.records import ApiResult, SweepDocument
 
 # `known` is a fault that the baseline has, or that a case lists among its symptoms.
 State = Literal["passed", "known", "changed", "failed", "error"]
@@ -59,32 +56,3 @@ class CaseRun:
 
     def _everything(self) -> list[Document]:
         return [*self.documents, *self.recorded()]
-
-
-@dataclass
-class SweepRun:
-    """`errors` holds the environments that could not be swept, and why."""
-
-    documents: list[SweepDocument] = field(default_factory=list)
-    baselines: dict[str, SweepDocument] = field(default_factory=dict)
-    errors: dict[str, str] = field(default_factory=dict)
-
-    @cached_property
-    def assessed(self) -> list[Assessed]:
-        errors = [Assessed(name, "sweep", "error", why) for name, why in self.errors.items()]
-        return [self._assess(doc, api) for doc in self.documents for api in doc.apis] + errors
-
-    def _assess(self, document: SweepDocument, api: str) -> Assessed:
-        recorded = self.baselines[document.name].apis if document.name in self.baselines else {}
-        result = document.apis[api]
-        changes = api_changes(api, recorded.get(api, ApiResult()), result)
-        sides = [change.sides for change in changes if change.is_failure]
-        if sides:
-            text = "\n".join(f"baseline: {before}\nnow:      {after}" for before, after in sides)
-            return Assessed(document.name, api, "changed", text)
-        if any(call.failures for call in result.calls.values()):
-            text = "\n".join(item.headline for item in items_of(api, result))
-            return Assessed(document.name, api, "known", text)
-        if not any(call.passed for call in result.calls.values()):
-            return Assessed(document.name, api, "known", "unsupported")
-        return Assessed(document.name, api, "passed", "")

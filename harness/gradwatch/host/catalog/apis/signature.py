@@ -46,13 +46,21 @@ class Code:
 
 @functools.cache
 def parse_signature(text: str) -> Signature:
-    """Raises ValueError with a sentence for the entry's author."""
+    """Parse an entry's call, or raise ValueError with a sentence for the entry's author."""
+    try:
+        return _parse(text)
+    except (RecursionError, MemoryError):
+        # Python's parser raises MemoryError for an expression that is too complex.
+        raise ValueError("the call is nested too deep. Move that code into a function") from None
+
+
+def _parse(text: str) -> Signature:
     split = _ARROW.match(text)
     parameters, arrow, expression = split.groups() if split else (text, "", "")
     try:
         (function,) = ast.parse(f"def call({parameters}): pass").body
         result = ast.parse(expression.strip(), mode="eval") if arrow else None
-    except (SyntaxError, ValueError, RecursionError) as error:
+    except (SyntaxError, ValueError) as error:
         raise ValueError(
             f'{getattr(error, "msg", error)}. Write a call like "x: real(2, 3), axis=1"'
         ) from None

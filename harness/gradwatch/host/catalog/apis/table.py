@@ -1,7 +1,9 @@
 """Read the table's TOML files, and find APIs in it by name, alias or prefix."""
 
+import difflib
 import itertools
 import keyword
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +24,8 @@ from gradwatch.host.files import read_text
 from gradwatch.host.tomltext import TomlText
 from gradwatch.shared.numeric.outcomes import DTYPES
 
+MOST_NAMES_IN_A_KEY = 1_000
+MOST_CALLS = 20_000
 _SPELLINGS = {
     "tensorflow": "tf",
     "tf.keras": "keras",
@@ -72,13 +76,39 @@ Table = dict[str, list[Call]]
 
 
 def read_table(folder: Path) -> Table:
-    table: Table = {}
-    for path in sorted(folder.glob("[!._]*.toml")):
+    """Return the calls of each API in the folder's TOML files, or raise UsageError at a mistake."""
+    calls: dict[tuple[str, str], Call] = {}
+    for path in _table_files(folder):
         for call in _calls_in(TomlText(read_text(path), path)):
-            if any(other.text == call.text for other in table.setdefault(call.api, [])):
+            if calls.setdefault((call.api, call.text), call) is not call:
                 raise call.error(f'"{call.text}" is listed twice. Delete one.')
-            table[call.api].append(call)
+            if len(calls) > MOST_CALLS:
+                raise call.error(f"the table passes the limit of {MOST_CALLS:,} calls. List fewer.")
+    table: Table = {}
+    for call in calls.values():
+        table.setdefault(call.api, []).append(call)
     return dict(sorted(table.items()))
+
+
+def check_folder(folder: Path, table: Table) -> None:
+    """Raise UsageError if `table`, which was read from `folder`, is empty or misses a file."""
+    for path in sorted({*folder.rglob("*.[tT][oO][mM][lL]*")} - {*_table_files(folder)}):
+        is_set_aside = any(part[0] in "._" for part in path.relative_to(folder).parts)
+        is_table = re.search(r"(?i)\.toml(\.txt)?$", path.name) and path.name != "pyproject.toml"
+        if is_table and not is_set_aside:
+            raise UsageError(
+                f"{path} is not read. A table lies directly in {folder}, and its name ends in "
+                ".toml. Move or rename it, or start its name with _ if it is no table."
+            )
+    if not table:
+        raise UsageError(
+            f"{folder} has no .toml file with an entry. Write one, such as [our_ops] and then "
+            'f = "x: real", or name the APIs to check: gradwatch sweep tf keras tfp'
+        )
+
+
+def _table_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!._]*.toml"))
 
 
 def select_apis(
@@ -134,12 +164,22 @@ def _calls_in(toml: TomlText) -> Iterator[Call]:
 def _entries(toml: TomlText, data: dict[str, Any], section: str) -> Iterator[tuple[str, str, Any]]:
     """`[tf.math]` nests, and means the same as `["tf.math"]`."""
     for key, value in data.items():
-        if isinstance(value, dict) and not {*value} & {*_Entry.__struct_fields__}:
+        if isinstance(value, dict) and not _is_entry(toml, key, value):
             yield from _entries(toml, value, f"{section}.{key}".lstrip("."))
         elif section or "." in key:
             yield section, key, value
         else:
             raise toml.error(key, f"'{key}' is in no section. Put its module above it: [my_ops].")
+
+
+def _is_entry(toml: TomlText, key: str, table: dict[str, Any]) -> bool:
+    """Tell an entry from a section. `f = { call = ... }` is an entry with a misspelt key."""
+    fields = _Entry.__struct_fields__
+    if {*table} & {*fields}:
+        return True
+    is_misspelt = not table or any(difflib.get_close_matches(k.lower(), fields) for k in table)
+    is_inline = rf"""(?m)^[ \t]*["']?{re.escape(key)}["']?[ \t]*=[ \t]*\{{"""
+    return is_misspelt and bool(re.search(is_inline, toml.text))
 
 
 def _check_entry(dtypes: Sequence[str], texts: Sequence[str]) -> None:
@@ -152,9 +192,17 @@ def _check_entry(dtypes: Sequence[str], texts: Sequence[str]) -> None:
 
 def _names(section: str, key: str) -> Iterator[str]:
     """`sin cos` is two names, and so is `bessel_{i0,i1}`."""
+    if not key.split():
+        raise ValueError("the entry has no name. Write the function's name before the =")
+    count = 0
     for word in key.split():
-        pieces = re.split(r"\{(.*?)\}", f"{section}.{word}".lstrip("."))
+        pieces = re.split(r"\{([^{}]*)\}", f"{section}.{word}".lstrip("."))
         choices = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(pieces)]
+        count += math.prod(map(len, choices))
+        if count > MOST_NAMES_IN_A_KEY:
+            raise ValueError(
+                f"it expands past the limit of {MOST_NAMES_IN_A_KEY:,} names. Split it"
+            )
         for name in (usual_spelling("".join(parts)) for parts in itertools.product(*choices)):
             if not all(p.isidentifier() and not keyword.iskeyword(p) for p in name.split(".")):
                 raise ValueError(f"'{name}' is no Python name. Separate names with spaces")
