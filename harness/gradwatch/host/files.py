@@ -94,5 +94,13 @@ def _replace(path: Path, data: bytes, durable: bool) -> None:
         partial.unlink(missing_ok=True)
 
 
+def relative_path(path: str | Path, start: str | Path = os.curdir) -> str:
+    """Return `path` as seen from `start`, or in full if it is on another Windows drive."""
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        return os.path.abspath(path)
+
+
 def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()[:20]

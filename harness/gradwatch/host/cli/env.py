@@ -1,7 +1,5 @@
 """gradwatch env"""
 
-import os
-
 import click
 
 from gradwatch.host.cli.common import (
@@ -21,6 +19,7 @@ from gradwatch.host.envs.platforms import PLATFORMS
 from gradwatch.host.envs.profiles import split_names
 from gradwatch.host.envs.selection import chosen_profiles, locked_environments
 from gradwatch.host.errors import ExitStatus, GradwatchError, HarnessError
+from gradwatch.host.files import relative_path
 from gradwatch.host.jobs import environments
 from gradwatch.host.project import find_project
 
@@ -102,7 +101,7 @@ def lock(releases: tuple[str, ...], tf: str | None, platforms: tuple[str, ...]) 
     ):
         current += path is None
         if path is not None:
-            echo(f"Wrote {os.path.relpath(path)}")
+            echo(f"Wrote {relative_path(path)}")
     if current:
         echo(f"{current} locks were current already.")
 

@@ -9,7 +9,7 @@ import click
 
 from gradwatch.host.cli.common import echo
 from gradwatch.host.errors import UsageError
-from gradwatch.host.files import write_atomically
+from gradwatch.host.files import relative_path, write_atomically
 from gradwatch.host.jobs.recorded import recorded_api
 from gradwatch.host.project import find_project
 from gradwatch.host.report.finding_script import finding_script
@@ -24,9 +24,7 @@ def command(case_id: str, api: str | None) -> None:
     if not re.fullmatch(r"[^\W_][\w-]*/[^\W_][\w-]*", case_id) or case_id.endswith("/conftest"):
         raise UsageError(f"'{case_id}' is no case id. Write it like tape/unwatched_tensor.")
     project = find_project()
-    path = os.path.relpath(
-        project.cases / f"{case_id}.py" if project.root else f"cases/{case_id}.py"
-    )
+    path = relative_path(project.cases / f"{case_id}.py" if project.root else f"cases/{case_id}.py")
     if os.path.lexists(path):
         raise UsageError(f"{path} exists already. Edit it, or choose another name.")
     if api is None:
@@ -34,7 +32,7 @@ def command(case_id: str, api: str | None) -> None:
             resources.files("gradwatch.host.catalog").joinpath("template.py.txt").read_text("utf-8")
         )
     else:
-        folders = [os.path.relpath(each, Path(path).parent) for each in project.module_folders]
+        folders = [relative_path(each, Path(path).parent) for each in project.module_folders]
         text = finding_script(recorded_api(project, api, None).finding(), folders)
     write_atomically(Path(path), text)
     echo(f"Wrote {path}. Try it: gradwatch run {path} --tf latest -v")

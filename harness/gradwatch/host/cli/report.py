@@ -1,7 +1,6 @@
 """gradwatch report"""
 
 import dataclasses
-import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from gradwatch.host.catalog.case import Case
 from gradwatch.host.catalog.selection import select_cases
 from gradwatch.host.cli.common import echo, styled, write
 from gradwatch.host.errors import ExitStatus, UsageError
-from gradwatch.host.files import DATA_LIMIT, read_text
+from gradwatch.host.files import DATA_LIMIT, read_text, relative_path
 from gradwatch.host.project import Project, find_project
 from gradwatch.host.report import sweep
 from gradwatch.host.report.baseline import baseline_reports, write_reports
@@ -97,9 +96,9 @@ def _site(
 def _write(project: Project, reports: dict[Path, str], only_check: bool) -> ExitStatus:
     if not only_check:
         write_reports(project, reports)
-        echo("\n".join(f"Wrote {os.path.relpath(path)}" for path in reports))
+        echo("\n".join(f"Wrote {relative_path(path)}" for path in reports))
         return ExitStatus.OK
     stale = [p for p, text in reports.items() if not p.exists() or read_text(p, DATA_LIMIT) != text]
     for path in stale:
-        echo(f"{os.path.relpath(path)} is stale. Run: gradwatch report")
+        echo(f"{relative_path(path)} is stale. Run: gradwatch report")
     return ExitStatus.FINDING if stale else ExitStatus.OK

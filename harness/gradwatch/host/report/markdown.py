@@ -1,13 +1,13 @@
 """The compatibility report, written to be read on GitHub."""
 
 import itertools
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 from gradwatch.host.catalog.case import Case
+from gradwatch.host.files import relative_path
 from gradwatch.host.report.marks import MARKS, mark_of, role_label
 from gradwatch.host.report.text import count, markdown_code, markdown_link, markdown_text, shorten
 from gradwatch.host.results.records import Document
@@ -121,7 +121,7 @@ def _section(history: Story, folder: Path | None) -> Iterator[str]:
     yield f'\n### <a name="{_anchor(case.id)}"></a>{markdown_text(case.title)}\n'
     name = markdown_code(case.id)
     if folder is not None:
-        name = f"[{name}]({quote(Path(os.path.relpath(case.path, folder)).as_posix())})"
+        name = f"[{name}]({quote(Path(relative_path(case.path, folder)).as_posix())})"
     yield " · ".join(filter(None, [name, case.kind, *map(markdown_link, case.upstream)])) + "\n"
     yield f"**{markdown_text(history.summary[0].upper() + history.summary[1:])}.**\n"
     if history.ranges:
