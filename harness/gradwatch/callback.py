@@ -14,6 +14,12 @@ import numpy as np
 import tensorflow as tf
 
 _PRINTED_VALUES = 10
+_NO_UPDATE = (
+    "GradientLogger saw no optimizer update a weight, so it has no gradients to log. Either every "
+    "step was skipped, as loss scaling does when gradients overflow, or the model updates its "
+    "weights in a way that the logger cannot see. To log the loss's gradients instead, pass a "
+    "batch: GradientLogger(x, y)."
+)
 _LEGACY_SPARSE_STEP = "_resource_apply_sparse_duplicate_indices"
 _LIBRARIES = ("tensorflow.", "keras.", "tf_keras.")
 
@@ -32,6 +38,15 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
         weights: Log only these: variables, or parts of tags such as "bias" or "dense*/kernel".
         every: Log every so many units.
         unit: "epoch" or "step".
+
+    Raises:
+        ValueError: An argument is out of range, there is nowhere to log to, or, when it first
+            logs, `weights` selects nothing.
+        TypeError: `x` is a dataset, and not one batch.
+        ImportError: `log_dir` is given, and TensorBoard is not installed.
+
+    Warns:
+        UserWarning: A weight has no gradient, or no optimizer was seen to update any weight.
     """
 
     def __init__(
@@ -110,6 +125,8 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
             self._writer.close()
         if self._tap is not None:
             self._tap.remove()
+            if not self._tap.has_seen_update():
+                warnings.warn(_NO_UPDATE, stacklevel=2)
 
     @property
     def _steps_per_call(self) -> int:
@@ -132,6 +149,10 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
             gradients = self._gradients_leaving_no_trace(weights)
             missing = [tag for tag in weights if tag not in gradients]
         else:
+            # A single step may rightly update nothing, as while gradients are accumulated.
+            is_due = self._unit == "epoch" or not self._tap.is_connected
+            if is_due and not self._tap.has_new_update():
+                warnings.warn(_NO_UPDATE, stacklevel=2)
             gradients, ratios, missing = self._tap.take(weights)
         if missing and missing != self.missing:
             message = f"No gradient for {', '.join(missing)}. `gradwatch why` finds the line."
@@ -235,13 +256,21 @@ class _Tap:
         # By weight: its last gradient, and the ratio, which is negative until the next update.
         self._slots: Dict[int, Tuple[Any, Any]] = {}
         self._tapped: List[Tuple[Any, str]] = []
+        self._has_taken_update = False
         for optimizer in _optimizers_of(model):
-            for name in ("update_step", "_resource_apply_dense", _LEGACY_SPARSE_STEP):
-                if hasattr(optimizer, name):
-                    # Past Keras's own tracking of attributes.
-                    vars(optimizer)[name] = self._listening_to(getattr(optimizer, name), name)
-                    self._tapped.append((optimizer, name))
+            self._listen_to(optimizer)
         self._trace_again()
+
+    @property
+    def is_connected(self) -> bool:
+        """Whether the training step goes through an optimizer that this listens to."""
+        return bool(self._slots)
+
+    def has_new_update(self) -> bool:
+        return any(not ratio.numpy() < 0 for _, ratio in self._slots.values())
+
+    def has_seen_update(self) -> bool:
+        return self._has_taken_update or self.has_new_update()
 
     def remove(self) -> None:
         while self._tapped:
@@ -255,8 +284,9 @@ class _Tap:
         fresh = {tag: s for tag, s in slots.items() if s is not None and not s[1].numpy() < 0}
         gradients = {tag: s[0].numpy().astype(np.float64).ravel() for tag, s in fresh.items()}
         ratios = {tag: float(slot[1].numpy()) for tag, slot in fresh.items()}
-        for slot in fresh.values():
-            slot[1].assign(-1.0)
+        self._has_taken_update = self.has_seen_update()
+        for _, ratio in self._slots.values():
+            ratio.assign(-1.0)
         return (
             gradients,
             ratios,
@@ -268,7 +298,39 @@ class _Tap:
             self._model.train_function = None
             self._model.make_train_function()
 
-    def _listening_to(self, update: Callable[..., Any], name: str) -> Callable[..., Any]:
+    def _listen_to(self, optimizer: Any) -> None:
+        """Listen to an optimizer or, if it is a wrapper, to the optimizers inside it."""
+        inner = getattr(optimizer, "inner_optimizer", None) or vars(optimizer).get("_optimizer")
+        if inner is not None:
+            self._listen_to(inner)
+        elif hasattr(optimizer, "optimizers"):
+            for member in optimizer.optimizers:
+                self._listen_to(member)
+            self._wrap(optimizer, "build", self._listening_after_build)
+        else:
+            for name in ("update_step", "_resource_apply_dense", _LEGACY_SPARSE_STEP):
+                self._wrap(optimizer, name, self._listening_to)
+
+    def _wrap(self, optimizer: Any, name: str, wrapper: Callable[[Any, str], Any]) -> None:
+        is_wrapped = any(each is optimizer and method == name for each, method in self._tapped)
+        if hasattr(optimizer, name) and not is_wrapped:
+            # Setting it through vars() avoids Keras's own tracking of attributes.
+            vars(optimizer)[name] = wrapper(optimizer, name)
+            self._tapped.append((optimizer, name))
+
+    def _listening_after_build(self, optimizer: Any, name: str) -> Callable[..., None]:
+        """A MultiOptimizer that was given a function makes its optimizers only when it is built."""
+        original = getattr(optimizer, name)
+
+        def build(*arguments: Any, **options: Any) -> None:
+            original(*arguments, **options)
+            self._listen_to(optimizer)
+
+        return tf.autograph.experimental.do_not_convert(build)  # type: ignore[no-any-return]
+
+    def _listening_to(self, optimizer: Any, name: str) -> Callable[..., Any]:
+        update = getattr(optimizer, name)
+
         def step(gradient: Any, weight: Any, *more: Any, **options: Any) -> Any:
             whole = gradient
             if name == _LEGACY_SPARSE_STEP:
@@ -297,14 +359,13 @@ class _Tap:
 
 def _optimizers_of(model: Any) -> List[Any]:
     """A GAN keeps several, under names of its own."""
-    found = {}
+    found = []
     for held in [model.optimizer, *vars(model).values()]:
         members = held.values() if isinstance(held, dict) else held
         for each in members if isinstance(held, (dict, list, tuple)) else [held]:
             if hasattr(type(each), "apply_gradients"):
-                inner = getattr(each, "inner_optimizer", None) or vars(each).get("_optimizer", each)
-                found[id(inner)] = inner
-    return list(found.values())
+                found.append(each)
+    return found
 
 
 def _identity(weight: Any) -> int:

@@ -1,5 +1,7 @@
 """gradwatch.check tells lost, unused, wrong and random apart."""
 
+import unittest
+
 import numpy as np
 import tensorflow as tf
 
@@ -40,6 +42,41 @@ def test_lost_unused_and_wrong_are_told_apart():
     assert not result
     with np.testing.assert_raises_regex(AssertionError, "the tape gives 2.64 and .* give 2.4"):
         result.assert_ok()
+
+
+def test_only_variables_that_were_compared_count():
+    used, unused = tf.Variable([1.0, 2.0]), tf.Variable([3.0])
+    frozen = tf.Variable([1.0], trainable=False)
+
+    def loss():
+        return used * used * frozen
+
+    nothing = gradwatch.check(loss, {"frozen": frozen, "unused": unused}, allow_unused=True)
+    assert not nothing
+    assert repr(nothing) == "no gradient was compared: frozen is frozen, unused is unused"
+    some = gradwatch.check(loss, [used, frozen, unused], allow_unused=True)
+    assert some and repr(some).startswith("gradients agree for 1 variable(s); not compared: ")
+    for rtol in (float("nan"), -1e-3, float("inf")):
+        with np.testing.assert_raises_regex(ValueError, "rtol is"):
+            gradwatch.check(loss, used, rtol=rtol)
+
+
+def test_tensor_float_32_is_off_during_the_check_and_restored():
+    config = tf.config.experimental
+    if not hasattr(config, "enable_tensor_float_32_execution"):
+        raise unittest.SkipTest("this release has no TensorFloat-32")
+    w, seen = tf.Variable([1.0]), set()
+
+    def loss():
+        seen.add(config.tensor_float_32_execution_enabled())
+        return w * w
+
+    for setting in (True, False):
+        config.enable_tensor_float_32_execution(setting)
+        assert gradwatch.check(loss, w, order=2) and seen == {False}
+        assert config.tensor_float_32_execution_enabled() == setting
+        np.testing.assert_raises(ZeroDivisionError, gradwatch.check, lambda: 1 / 0, w)
+        assert config.tensor_float_32_execution_enabled() == setting
 
 
 def test_a_random_loss_is_noticed():

@@ -194,6 +194,55 @@ def test_applied_gradients_are_clipped_and_may_be_sparse():
     assert_logged(events, "embeddings", before[0] - after[0])
 
 
+def warnings_of_fit(model, logger, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.fit(X, Y, callbacks=[logger], verbose=0, **options)
+    return [str(w.message) for w in caught if "radient" in str(w.message)]
+
+
+def test_each_optimizer_of_a_multi_optimizer_is_heard():
+    optimizers = tf.keras.optimizers
+    if not hasattr(optimizers, "MultiOptimizer"):
+        raise unittest.SkipTest("this release has no MultiOptimizer")
+
+    def by_name():
+        chosen = optimizers.OptimizerMap(optimizers.SGD(0.1), {".*bias": optimizers.SGD(0.5)})
+        return optimizers.MultiOptimizer(chosen)
+
+    def by_function():
+        return optimizers.MultiOptimizer(lambda v: optimizers.SGD(0.5 if "bias" in v.path else 0.1))
+
+    scaled = optimizers.LossScaleOptimizer
+    for n, each in enumerate([by_name(), by_function(), scaled(by_name()), scaled(by_function())]):
+        model = linear_model()
+        model.compile(each, "mse")
+        kernel, bias = model.get_weights()
+        assert warnings_of_fit(model, GradientLogger(log_dir=str(n))) == []
+        assert_logged(read_events(str(n)), "out/kernel", (kernel - model.get_weights()[0]) / 0.1)
+        assert_logged(read_events(str(n)), "out/bias", (bias - model.get_weights()[1]) / 0.5)
+
+
+def test_it_warns_when_it_hears_no_update():
+    class ByHand(tf.keras.Sequential):
+        def train_step(self, data):
+            self.trainable_weights[0].assign_add(tf.ones((3, 1)))
+            return {"loss": tf.constant(0.0)}
+
+    model = ByHand([tf.keras.Input((3,)), layers.Dense(1)])
+    model.compile("sgd", "mse")
+    for options in ({}, {"unit": "step"}, {"every": 5}):
+        assert "saw no optimizer update" in warnings_of_fit(model, GradientLogger(**options))[0]
+    assert warnings_of_fit(linear_model(), GradientLogger(every=5)) == []
+    if hasattr(tf.keras, "ops"):
+        model = linear_model()
+        model.compile(tf.keras.optimizers.SGD(gradient_accumulation_steps=2), "mse")
+        assert warnings_of_fit(model, GradientLogger(unit="step"), batch_size=2) == []
+        model.compile(tf.keras.optimizers.LossScaleOptimizer(tf.keras.optimizers.SGD()), "mse")
+        model.set_weights([w * np.nan for w in model.get_weights()])
+        assert "saw no optimizer update" in warnings_of_fit(model, GradientLogger(unit="step"))[0]
+
+
 class WithoutCall(tf.keras.Model):
     def __init__(self):
         super().__init__()

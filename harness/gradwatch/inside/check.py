@@ -1,8 +1,10 @@
 """`gradwatch.check`: compare a tape's gradients with finite differences."""
 
+import contextlib
 import inspect
+import math
 from collections.abc import Mapping
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 import numpy as np
 import tensorflow as tf
@@ -11,6 +13,7 @@ from gradwatch.inside.intercept.places import name_of
 from gradwatch.inside.intercept.snapshot import Snapshot, restore
 from gradwatch.inside.intercept.tensors import to_array
 from gradwatch.inside.intercept.tf_private import flatten
+from gradwatch.shared.evidence import Evidence
 from gradwatch.shared.numeric.differences import random_like
 from gradwatch.shared.numeric.sampling import Slopes, is_same
 from gradwatch.shared.numeric.tolerances import Array, precision_of, widen
@@ -29,25 +32,40 @@ class VariableCheck(NamedTuple):
 
 
 class CheckResult:
-    """True if all is well, and readable if not: `assert gradwatch.check(loss, variables)`."""
+    """The result of `check`, made for `assert gradwatch.check(loss, variables)`.
+
+    It is true if at least one variable was compared and none failed. Its repr says what is wrong.
+
+    Attributes:
+        variables: A `VariableCheck` for each variable, in the order given.
+        failures: Those among them whose status is not allowed.
+        statuses: Each variable's status, by name.
+    """
 
     def __init__(self, variables: List[VariableCheck], passing: Tuple[str, ...]) -> None:
         self.variables = variables
         self.failures = [variable for variable in variables if variable.status not in passing]
+        agreeing = sum(variable.status == "ok" for variable in variables)
+        self._evidence = Evidence(checked=agreeing, faults=len(self.failures))
 
     @property
     def statuses(self) -> Dict[str, str]:
         return {variable.name: variable.status for variable in self.variables}
 
     def __bool__(self) -> bool:
-        return not self.failures
+        return self._evidence.is_pass
 
     def __repr__(self) -> str:
-        lines = [f"{v.name}: {v.status}{v.detail and ': '}{v.detail}" for v in self.failures]
-        return "\n".join(lines) or f"gradients agree for {len(self.variables)} variable(s)"
+        if self.failures:
+            return "\n".join(": ".join(filter(None, failure)) for failure in self.failures)
+        others = ", ".join(f"{v.name} is {v.status}" for v in self.variables if v.status != "ok")
+        if not self:
+            return f"no gradient was compared: {others}"
+        agreement = f"gradients agree for {self._evidence.checked} variable(s)"
+        return f"{agreement}; not compared: {others}" if others else agreement
 
     def assert_ok(self) -> None:
-        if self.failures:
+        if not self:
             raise AssertionError(repr(self))
 
 
@@ -60,18 +78,39 @@ def check(
     allow_unused: bool = False,
     order: int = 1,
 ) -> CheckResult:
-    """Check the gradient of `loss_fn` for a variable or a tensor, or a list or a mapping of them.
+    """Compare the gradients that a tape gives for `loss_fn` with finite differences.
 
-    Tensors are passed to `loss_fn`. Each source is tried at up to `samples` entries and along one
-    random direction. `order=2` checks the second derivative too. Every variable is restored.
+    Every variable has its old value afterwards. TensorFloat-32 is off during the check, since its
+    rounding would make a right gradient look wrong.
+
+    Args:
+        loss_fn: Computes the loss, or any structure of tensors. Tensors among `variables` are
+            passed to it as arguments.
+        variables: What to differentiate by: a variable or a tensor, or a list or a mapping of them.
+        samples: How many entries of each variable to try. A larger variable is also tried along
+            one random direction.
+        rtol: The relative error that is allowed. The default depends on the narrowest dtype.
+        allow_unused: Do not fail a variable that the loss does not depend on.
+        order: With 2, the second derivative is checked too.
+
+    Returns:
+        A `CheckResult`, which is true if some gradient was compared and none failed.
+
+    Raises:
+        ValueError: There is no variable, or `samples`, `rtol` or `order` is out of range.
+        TypeError: Something in `variables` is neither a variable nor a tensor, or `loss_fn` does
+            not take the tensors. Whatever `loss_fn` raises is passed on.
     """
     named = _named(variables)
     if samples < 1:
         raise ValueError(f"samples is {samples}. Ask for at least 1.")
     if order not in (1, 2):
         raise ValueError(f"order is {order!r}. Ask for 1 or 2.")
+    if rtol is not None and not 0 <= rtol < math.inf:
+        raise ValueError(f"rtol is {rtol}. Give a finite number from 0, such as 1e-3.")
     function, sources, snapshot = _calling(loss_fn, named), list(named.values()), Snapshot()
-    try:
+    with _without_tensor_float_32(), contextlib.ExitStack() as at_exit:
+        at_exit.callback(lambda: restore(snapshot.changed()))
         found = _Derivative(function, sources, snapshot, 1).judge(samples, rtol)
         if order == 2:
             second = _Derivative(_gradient_of(function), sources, snapshot, 2).judge(samples, rtol)
@@ -81,10 +120,23 @@ def check(
                 else first
                 for first, (status, detail) in zip(found, second)
             ]
-    finally:
-        restore(snapshot.changed())
     checks = [VariableCheck(name, *pair) for name, pair in zip(named, found)]
     return CheckResult(checks, ("ok", "frozen", "unused") if allow_unused else ("ok", "frozen"))
+
+
+@contextlib.contextmanager
+def _without_tensor_float_32() -> Iterator[None]:
+    """Recent GPUs round the inputs of float32 matmuls and convolutions to 10 bits by default."""
+    config = tf.config.experimental
+    # TensorFlow has had the setting since 2.4.
+    was_on = getattr(config, "tensor_float_32_execution_enabled", lambda: False)()
+    if was_on:
+        config.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        if was_on:
+            config.enable_tensor_float_32_execution(True)
 
 
 def _named(variables: Any) -> Dict[str, Any]:
