@@ -17,8 +17,9 @@ from gradwatch.host.catalog.script import demonstration
 from gradwatch.host.envs.build import built
 from gradwatch.host.envs.selection import locked_environments
 from gradwatch.host.project import shipped_project
+from gradwatch.host.results.archive import Archive
+from gradwatch.host.results.case_history import CaseHistory
 from gradwatch.host.results.history import Transition
-from gradwatch.host.results.story import Story, records_of
 from gradwatch.host.runner.options import default_jobs
 
 HERE = Path(__file__).parent
@@ -63,9 +64,9 @@ def judge_program(script: Path) -> str:
     return script.stem + "".join(f"\n    {name}: {told(each)}" for name, each in reports.items())
 
 
-def silent_change(story: Story) -> Transition | None:
+def silent_change(history: CaseHistory) -> Transition | None:
     """The last one between a silent failure and none, on releases that compare runs on."""
-    for turn in reversed(story.transitions):
+    for turn in reversed(history.transitions):
         sides = turn.before.result, turn.after.result
         is_traced = not turn.before.environment.name.startswith(("1.", "2.0"))
         if turn.direction != "changed" and is_traced and any(side.is_silent for side in sides):
@@ -73,9 +74,9 @@ def silent_change(story: Story) -> Transition | None:
     return None
 
 
-def judge_case(story: Story) -> str:
+def judge_case(history: CaseHistory) -> str:
     """Most cases train as they stand. The others are rewritten in benchmarks/silent."""
-    turn, case = silent_change(story), story.case
+    turn, case = silent_change(history), history.case
     assert turn is not None
     failing = (turn.before.result.failing_repros + turn.after.result.failing_repros)[0]
     sides = f"{turn.before.environment.name},{turn.after.environment.name}"
@@ -137,12 +138,14 @@ def main() -> None:
     )
     options = parser.parse_args()
     parts, words = options.parts or ["programs", "cases", "cost"], options.only.split(",")
-    records = records_of(shipped_project())
-    stories = [Story(case, records) for case in records.cases if any(w in case.id for w in words)]
+    records = Archive.of(shipped_project())
+    histories = [
+        CaseHistory(case, records) for case in records.cases if any(w in case.id for w in words)
+    ]
     programs = [p for p in sorted(HERE.glob("programs/*.py")) if any(w in p.stem for w in words)]
     jobs = {
         "programs": (judge_program, programs),
-        "cases": (judge_case, filter(silent_change, stories)),
+        "cases": (judge_case, filter(silent_change, histories)),
     }
     with ThreadPoolExecutor(default_jobs()) as threads:
         for judge, subjects in (jobs[part] for part in parts if part in jobs):

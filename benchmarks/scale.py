@@ -51,7 +51,7 @@ def grow(folder: Path, size: int) -> None:
         (folder / "cases" / copy).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(paths[original], folder / "cases" / f"{copy}.py")
     shutil.copytree(project.sweep_results, folder / "reports" / "sweep")
-    for document in store.read_folder(project.results):
+    for document in store.results_in(project.results).select():
         cases = {copy: document.cases[original] for copy, original in copies.items()}
         store.write_document(folder / "reports" / "results", replace(document, cases=cases))
 

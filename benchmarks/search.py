@@ -5,22 +5,21 @@ import sys
 from pathlib import Path
 
 from gradwatch.host.project import shipped_project
-from gradwatch.host.results.story import records_of
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.search.index import build_index
 from gradwatch.host.search.ranking import search
 
 
 def main(names: list[str]) -> None:
-    records = records_of(shipped_project())
+    records = Archive.of(shipped_project())
     index = build_index(records.cases, records.documents, {})
-    present = {alias: case.id for case in records.cases for alias in (case.id, *case.aliases)}
     for name in names or ["tuning", "held_out"]:
         with (Path(__file__).with_name("queries") / f"{name}.tsv").open(encoding="utf-8") as stream:
             rows = list(csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE))
         right = empty = 0
         for row in rows:
             found = search(index, row["query"]).cases[:3]
-            is_right = any(present[cause] in found for cause in row["causes"].split())
+            is_right = any(cause in found for cause in row["causes"].split())
             right, empty = right + is_right, empty + (not found)
             # The held-out misses stay unseen, or they would be tuned on.
             if not is_right and name == "tuning":

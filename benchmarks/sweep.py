@@ -16,7 +16,7 @@ from gradwatch.host.catalog.apis.table import Table, read_table
 from gradwatch.host.envs.selection import locked_environments
 from gradwatch.host.project import find_project
 from gradwatch.host.results.sweep.records import SweepDocument
-from gradwatch.host.results.sweep.store import read_folder
+from gradwatch.host.results.sweep.store import sweeps_in
 from gradwatch.host.runner.probe_process import PROBE_FOLDER
 from gradwatch.host.runner.sweeper import source_of
 from gradwatch.host.runner.variables import probe_variables
@@ -65,7 +65,7 @@ def against_tensorflow(release: str, count: int, modes: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         options = [f"--tf={release}", f"--mode={modes}", "-j1", "--no-cache", f"--output={scratch}"]
         ours, _ = timed("sweep", *sample, *options)
-        (document,) = read_folder(Path(scratch))
+        (document,) = sweeps_in(Path(scratch)).select()
         lines = "\n".join(wire.encode(task, scratch) for task in same_checks(table, document))
         variables = probe_variables(
             environment, Path(__file__).parent, Path(scratch), measuring=True

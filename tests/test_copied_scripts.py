@@ -11,15 +11,15 @@ from gradwatch.host.catalog.case import Variant
 from gradwatch.host.envs.selection import locked_environments
 from gradwatch.host.project import shipped_project
 from gradwatch.host.report.site.apis import Sweeps
-from gradwatch.host.report.site.model import Site
-from gradwatch.host.results.story import records_of
+from gradwatch.host.report.site.model import Website
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.prober import Prober
 from gradwatch.host.runner.target import Target
 from gradwatch.host.runner.worker import batch_for, probe_order
 from support import LATEST
 
-RECORDS = records_of(shipped_project())
+RECORDS = Archive.of(shipped_project())
 # Those that other tests build too. A script goes to the first that its case affects.
 RELEASES = [LATEST, "2.15", "2.2", "2.0", "1.10"]
 # Runs the script's own ending, and hands what it printed to the judge of cases.
@@ -47,7 +47,7 @@ def release_for(entry):
 
 
 def parameters():
-    entries = Site(RECORDS.cases, RECORDS, Sweeps()).entries
+    entries = Website(RECORDS, Sweeps()).entries
     for entry in sorted(entries, key=lambda each: (release_for(each), probe_order(each.case))):
         group = pytest.mark.xdist_group(f"copied-{release_for(entry)}")
         yield pytest.param(entry, release_for(entry), id=entry.case.id, marks=group)

@@ -8,7 +8,7 @@ import pytest
 
 from gradwatch import __version__
 from gradwatch.host.project import shipped_project
-from gradwatch.host.results.story import records_of
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.search.index import build_index, recorded_errors
 from gradwatch.host.search.ranking import search
 from gradwatch.host.search.symptoms import COMMONEST_NONE_CASES
@@ -44,7 +44,7 @@ def found(*arguments, **options):
 
 @pytest.fixture(scope="module")
 def records():
-    return records_of(shipped_project())
+    return Archive.of(shipped_project())
 
 
 @pytest.fixture(scope="module")

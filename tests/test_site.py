@@ -15,8 +15,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from gradwatch.host.project import shipped_project
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.records import CaseResult
-from gradwatch.host.results.story import records_of
 from gradwatch.host.search.index import build_index
 from gradwatch.host.search.ranking import search
 from support import LATEST, ROOT, gradwatch, gradwatch_json
@@ -109,7 +109,7 @@ def test_the_text_filter_knows_error_messages(visit):
 
 
 def test_the_site_and_the_command_rank_alike(visit):
-    records = records_of(shipped_project())
+    records = Archive.of(shipped_project())
     index = build_index(records.cases, records.documents, records.sweep(LATEST).apis)
     rows = (ROOT / "benchmarks" / "queries" / "tuning.tsv").read_text().splitlines()
     queries = [row.partition("\t")[0] for row in rows] + [case.title for case in records.cases]

@@ -8,7 +8,6 @@
 # keywords = "bayesian neural network cnn variational elbo divergence custom loop empty"
 # upstream = ["https://github.com/tensorflow/probability/issues/621"]
 # symptoms = ["raises TypeError: Can not convert a NoneType into a Tensor or Operation", "none"]
-# aliases = ["tfp/flipout_stale_kl"]
 # ///
 """A Flipout convolution's stale KL term breaks apply_gradients, or has no gradient.
 

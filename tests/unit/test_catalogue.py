@@ -16,8 +16,8 @@ from gradwatch.host.envs.selection import applies_to
 from gradwatch.host.packages import by_library
 from gradwatch.host.project import shipped_project
 from gradwatch.host.results import store
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.history import History
-from gradwatch.host.results.story import records_of
 from gradwatch.host.results.upgrade import working_fixes
 from gradwatch.host.search.symptoms import SYMPTOMS
 from gradwatch.inside.why.advice import ADVICE
@@ -26,7 +26,7 @@ from support import ROOT, gradwatch, gradwatch_json
 
 PROJECT = shipped_project()
 CASES = select_cases(PROJECT.cases)
-RECORDS = records_of(PROJECT, CASES)
+RECORDS = Archive.of(PROJECT)
 DOCUMENTS = RECORDS.documents
 EVERYWHERE = [*DOCUMENTS, *RECORDS.profiles]
 MATRIX = load_matrix(PROJECT.matrix)
@@ -125,12 +125,11 @@ def test_each_profile_is_recorded_wherever_it_applies():
     }
 
 
-def test_every_released_id_still_names_a_case():
-    released = (ROOT / "tests" / "released" / "case_ids.txt").read_text().split()
-    names = [name for case in CASES for name in (case.id, *case.aliases)]
-    assert {*released} <= {*names} and len(names) == len({*names})
-    for case in (each for each in CASES if each.aliases):
-        assert case.title in gradwatch("show", case.aliases[0]).stdout
+def test_a_case_file_with_aliases_still_opens(tmp_path):
+    source = CASES[0].source.replace("# kind =", '# aliases = ["old/name"]\n# kind =')
+    (tmp_path / "stored.py").write_text(source)
+    (listed,) = gradwatch_json("list", tmp_path / "stored.py")
+    assert listed["aliases"] == ["old/name"] and listed["title"] == CASES[0].title
 
 
 @pytest.mark.parametrize("document", EVERYWHERE, ids=lambda document: document.name)

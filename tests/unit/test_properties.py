@@ -27,22 +27,14 @@ MATRIX = load_matrix(SHIPPED_MATRIX)
 VERDICT_OF = {"x": "affected", ".": "unaffected", "-": "unsupported", "b": "blocked"}
 
 
-def history_of(marks, nightly=None):
-    named = [(f"2.{minor}", mark) for minor, mark in enumerate(marks)]
+def history_of(marks):
     documents = [
-        Document(1, EnvironmentInfo(name, "3.11", {}), {"c": CaseResult(VERDICT_OF[mark], {})})
-        for name, mark in named + ([("nightly", nightly)] if nightly else [])
+        Document(
+            1, EnvironmentInfo(f"2.{minor}", "3.11", {}), {"c": CaseResult(VERDICT_OF[mark], {})}
+        )
+        for minor, mark in enumerate(marks)
     ]
     return History("c", documents)
-
-
-def test_ranges_read_as_people_say_them():
-    assert history_of("xx.-xbx").summary == (
-        "affected 2.0 or earlier to 2.1, 2.4 to 2.6; fixed in 2.2; regressed in 2.4"
-    )
-    assert history_of("-x", nightly=".").summary == (
-        "affected 2.1; fixed in nightly, not yet released"
-    )
 
 
 @seeded

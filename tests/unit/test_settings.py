@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from gradwatch.host.envs.index_config import (
-    configured_index,
     configured_indexes,
     without_credentials,
 )
@@ -31,7 +30,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_each_source_of_the_index_beats_the_one_before(folder, monkeypatch):
-    assert configured_index() is None
+    assert configured_indexes().default is None
     files = {
         "pip/pip.conf": "[global]\nindex-url = {}",
         "uv/uv.toml": 'index-url = "{}"',
@@ -42,10 +41,10 @@ def test_each_source_of_the_index_beats_the_one_before(folder, monkeypatch):
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text.format(name))
-        assert configured_index() == name
+        assert configured_indexes().default.url == name
     for name in reversed(VARIABLES):
         monkeypatch.setenv(name, name)
-        assert configured_index() == name
+        assert configured_indexes().default.url == name
 
 
 def test_named_and_extra_indexes_and_pips_certificate_reach_uv(folder, monkeypatch):
@@ -82,7 +81,7 @@ def test_a_broken_pip_configuration_is_named(folder, monkeypatch):
     (folder / "pip.ini").write_text("index-url = no section")
     monkeypatch.setenv("PIP_CONFIG_FILE", str(folder / "pip.ini"))
     with pytest.raises(UsageError, match=r"pip\.ini is no pip configuration"):
-        configured_index()
+        configured_indexes()
 
 
 def test_credentials_are_never_shown():

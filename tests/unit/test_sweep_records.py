@@ -19,7 +19,7 @@ from gradwatch.host.results.sweep.records import ApiResult, Check, SweepDocument
 from gradwatch.shared.numeric.outcomes import DTYPES, MODES
 
 PROJECT = shipped_project()
-RECORDED = store.read_releases(PROJECT.sweep_results)
+RECORDED = store.sweeps_in(PROJECT.sweep_results).releases
 LATEST = [document for document in RECORDED if document.name != "nightly"][-1]
 POINTS, ARGUMENTS = ["generic", "zero", "one"], ["x", "y"]
 AT_ZERO = Check("reverse", "float64", "zero", "x")
@@ -105,7 +105,7 @@ def test_a_fault_of_one_mode_is_not_dated_by_a_fault_of_another():
     assert item_histories("f", documents)[0].summary == "fails in another way on 2.0; fails on 2.1"
 
 
-def test_a_release_is_not_called_right_for_lacking_another_sightings_fault():
+def test_a_release_is_not_called_right_for_lacking_a_fault_of_another_mode():
     in_xla = AT_ZERO._replace(mode="xla")
     releases = [{AT_ZERO: "nan"}, {AT_ZERO: "ok", in_xla: "unsupported"}, {in_xla: "nan"}]
     documents = [

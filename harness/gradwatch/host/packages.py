@@ -38,10 +38,10 @@ def library_of(requirement: str) -> str:
 
 
 def misspelt_library(name: str) -> str | None:
-    """The library that a name is a slip away from. A longer one, such as keras-cv, is another."""
+    """Return the library that `name` may misspell. A longer name, such as keras-cv, is no typo."""
     known = [*MODULES, "numpy", "tensorboard"]
-    for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.8) * (name not in known):
-        if abs(len(name) - len(meant)) < 2 and name != "tensorboardx":
+    for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.8):
+        if abs(len(name) - len(meant)) < 2 and name not in (*known, "tensorboardx"):
             return meant
     return None
 

@@ -18,7 +18,7 @@ _SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.pa
 SHIPPED_MATRIX = _SHIPPED / "harness" / "matrix.toml"
 
 
-class _Settings(msgspec.Struct, forbid_unknown_fields=True):
+class _ProjectSettings(msgspec.Struct, forbid_unknown_fields=True):
     cases: str = "cases"
     matrix: str | None = None
     results: str = "reports/results"
@@ -81,7 +81,7 @@ def find_project(start: Path | None = None) -> Project:
     start = (start or Path.cwd()).resolve()
     for folder in (start, *start.parents):
         path = folder / "pyproject.toml"
-        # Somebody else's file is none of our business, even if it is broken.
+        # A pyproject.toml that does not mention gradwatch is never parsed, so it may be broken.
         text = (
             decode(path.read_bytes(), "replace")
             if os.access(path, os.R_OK) and path.is_file()
@@ -93,7 +93,9 @@ def find_project(start: Path | None = None) -> Project:
         toml = TomlText(read_text(path), path)
         table = toml.table("tool", "gradwatch")
         if table is not None:
-            return _configured(folder, toml, toml.convert(table, _Settings, after="tool.gradwatch"))
+            return _configured(
+                folder, toml, toml.convert(table, _ProjectSettings, after="tool.gradwatch")
+            )
     return shipped_project()
 
 
@@ -108,7 +110,7 @@ def _check_spelling(text: str, path: Path) -> None:
             )
 
 
-def _configured(root: Path, toml: TomlText, settings: _Settings) -> Project:
+def _configured(root: Path, toml: TomlText, settings: _ProjectSettings) -> Project:
     package = None if settings.package is None else (root / settings.package).resolve()
     if package is not None and not package.is_dir():
         problem = f"'package' names {package}, which is not a folder. Point it at your source."

@@ -73,12 +73,12 @@ class Case:
 
     @property
     def repros(self) -> tuple[Variant, ...]:
-        """`repro`, and then its neighbours."""
+        """`repro`, and then the `repro_` variants, which show other forms of the same problem."""
         return tuple(variant for variant in self.variants if variant.role == "repro")
 
     @property
     def libraries(self) -> list[str]:
-        """Those that it uses, whose versions may therefore matter."""
+        """The libraries that the case's code uses, whose versions may therefore matter."""
         code = re.sub(r'(?s)""".*?"""|#[^\n]*', "", self.source)
         return [library for library, module in MODULES.items() if module in code]
 
@@ -89,3 +89,8 @@ class Case:
     def summary(self) -> dict[str, object]:
         fields = ("id", "title", "kind", "upstream", "aliases", "apis")
         return {name: getattr(self, name) for name in fields}
+
+
+def role_of(variant_name: str) -> str:
+    """Return `fix` for `fix_with_cast`: a variant's name starts with its role."""
+    return variant_name.partition("_")[0]

@@ -21,7 +21,7 @@ _MOST_FILES = 5000
 
 
 def state_of_inputs(case: Case) -> str:
-    """It changes whenever one of them does. Empty for a case that stands alone."""
+    """Return a digest that changes whenever an input does, or "" for a case with no inputs."""
     states = [_state(path) for path in _inputs(case.path, case.source, set())]
     return digest(*states) if states else ""
 
@@ -44,7 +44,7 @@ def _inputs(path: Path, source: str, seen: set[Path]) -> Iterator[Path | str]:
         return
     looks_around = "__file__" in source
     if looks_around:
-        # A name may be worked out, so all the data beside it counts.
+        # The case may compute a file's name, so every data file beside it counts as an input.
         beside = (each for each in sorted(folder.iterdir()) if each.name != "__pycache__")
         yield from (each for each in beside if each.suffix != ".py" and each.name[0] != ".")
     for text in _strings(source):

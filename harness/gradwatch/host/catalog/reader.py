@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from gradwatch.host.catalog.case import Case, Role, Variant
+from gradwatch.host.catalog.case import Case, Role, Variant, role_of
 from gradwatch.host.catalog.metadata import parse_symptom, read_metadata
 from gradwatch.host.catalog.pasted import complaint, rejection
 from gradwatch.host.catalog.script_block import read_script_block
@@ -87,9 +87,9 @@ def defines_repro(path: Path) -> bool:
 
 
 def _roles(module: ast.Module, functions: Iterable[str]) -> dict[str, Role]:
-    roles = {name: role for name in functions for role in _ROLES if name.partition("_")[0] == role}
+    roles = {name: role for name in functions for role in _ROLES if role_of(name) == role}
     if neighbours := [name for name in roles if name.startswith("repro_")]:
-        # One that the case's own functions call is their helper.
+        # A `repro_` function that the case's other functions call is a helper, not a variant.
         definitions = (node for node in module.body if not isinstance(node, ast.If))
         used = {n.id for node in definitions for n in ast.walk(node) if isinstance(n, ast.Name)}
         return {name: role for name, role in roles.items() if name not in used & {*neighbours}}

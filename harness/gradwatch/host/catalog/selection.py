@@ -26,17 +26,14 @@ def select_cases(folder: Path, selectors: Sequence[str] = ()) -> list[Case]:
 
 
 def select_case(folder: Path, selector: str) -> Case:
-    """A former id gives the case that it was merged into."""
     first, *others = select_cases(folder, [selector])
-    if first.id in first.aliases:
-        return read_case(first.path, _id_under(folder, first.path))
     if others:
         raise UsageError(f"'{selector}' names several cases. Choose one, such as {first.id}.")
     return first
 
 
 def case_files(folder: Path) -> dict[str, Path]:
-    """Links to folders are followed, but never back into one that they are in."""
+    """Return each case file by its id. Links to folders are followed, unless they form a loop."""
     found: dict[str, Path] = {}
     for parent, folders, names in os.walk(folder, followlinks=True):
         above = {os.path.realpath(each) for each in (Path(parent), *Path(parent).parents)}
@@ -50,14 +47,8 @@ def case_files(folder: Path) -> dict[str, Path]:
     return found
 
 
-def merged_ids(folder: Path) -> dict[str, Path]:
-    """The file that each former id was merged into."""
-    paths = (path for path in case_files(folder).values() if b"aliases" in path.read_bytes())
-    return {alias: path for path in paths for alias in read_case(path, "").aliases}
-
-
 def located(path: Path, folder: Path) -> Path:
-    """The real path, or the one through `folder` for a case that is linked into it."""
+    """Return the real path, except that a case linked into `folder` keeps its path in `folder`."""
     given = Path(os.path.abspath(os.path.expanduser(path)))
     for parent in given.parents:
         if parent.resolve() == folder:
@@ -71,7 +62,7 @@ def is_case_name(relative: Path) -> bool:
 
 
 def id_of(path: Path, folder: Path, fallback: Path) -> str:
-    """The path under the project's cases folder, the nearest one named so, or `fallback`."""
+    """Return a case's id: its path under `folder`, the nearest `cases` folder, or `fallback`."""
     roots = [folder, *(parent for parent in path.parents if parent.name == "cases"), fallback]
     return _id_under(next(root for root in roots if path.is_relative_to(root)), path)
 
@@ -91,8 +82,6 @@ def _matching(selector: str, folder: Path, known: dict[str, Path]) -> dict[str, 
         if found := {id_of(file, folder, path): file for file in case_files(path).values()}:
             return found
         raise UsageError(f"There is no case in {path}. Name a folder that holds .py files.")
-    if merged := merged_ids(folder).get(name):
-        return {name: merged}
     by_name = [case_id for case_id in known if case_id.rpartition("/")[2] == name]
     choices = [*known, *{case_id.rpartition("/")[0] for case_id in known}]
     hint = f" Did you mean '{by_name[0]}'?" if by_name else did_you_mean(name, choices)
@@ -100,6 +89,6 @@ def _matching(selector: str, folder: Path, known: dict[str, Path]) -> dict[str, 
 
 
 def is_api_name(selector: str, folder: Path) -> bool:
-    """A dotted name that is no case's id and no path."""
+    """Say whether this is a dotted name that is neither a case's id nor a path."""
     is_dotted = "." in selector and "/" not in selector and not selector.endswith(".py")
     return is_dotted and selector not in case_files(folder) and not Path(selector).exists()

@@ -84,7 +84,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _interrupt)
-    # In this order, each closed stream gets its own number back, and no later file does.
+    # Reopening closed streams in this order gives them descriptors 0, 1 and 2, before a file can.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 import msgspec
 
-from gradwatch.host.catalog.selection import case_files, merged_ids
+from gradwatch.host.catalog.selection import case_files
 from gradwatch.host.errors import GradwatchError, UsageError
 from gradwatch.host.project import Project, find_project, shipped_project
 from gradwatch.host.report.text import printable
@@ -57,8 +57,7 @@ def catalogue_for(project: Project, selector: str) -> Project:
     shipped = shipped_project()
     if selector in case_files(project.cases) or project.cases == shipped.cases:
         return project
-    is_shipped = selector in case_files(shipped.cases) or selector in merged_ids(shipped.cases)
-    return shipped if is_shipped else project
+    return shipped if selector in case_files(shipped.cases) else project
 
 
 def complete_case(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:

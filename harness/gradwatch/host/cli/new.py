@@ -10,7 +10,7 @@ import click
 from gradwatch.host.cli.common import echo
 from gradwatch.host.errors import UsageError
 from gradwatch.host.files import relative_path, write_atomically
-from gradwatch.host.jobs.recorded import recorded_api
+from gradwatch.host.jobs.show import recorded_api
 from gradwatch.host.project import find_project
 from gradwatch.host.report.finding_script import finding_script
 

@@ -70,6 +70,8 @@ def command(
 def _print_variants(documents: Sequence[Document]) -> None:
     for document in documents:
         for case_id, result in document.cases.items():
-            echo(f"{document.name} {case_id}: {result.verdict}{' (cached)' * result.cached}")
+            echo(
+                f"{document.name} {case_id}: {result.verdict}{' (cached)' if result.cached else ''}"
+            )
             for name, variant in result.variants.items():
                 echo(f"    {name}: {variant.describe()}")

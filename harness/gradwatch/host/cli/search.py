@@ -10,6 +10,7 @@ from gradwatch.host.errors import ExitStatus, UsageError
 from gradwatch.host.files import MIB, SOURCE_LIMIT, decode
 from gradwatch.host.jobs.search import ApiHit, CaseHit, Hits, search
 from gradwatch.host.project import find_project
+from gradwatch.host.report.headlines import headline
 from gradwatch.host.results.upgrade import advice_for
 
 _FINDINGS_BESIDE_CASES = 3
@@ -58,8 +59,8 @@ def _read_query(words: tuple[str, ...]) -> str:
 
 
 def _case_row(hit: CaseHit) -> dict[str, object]:
-    workaround = advice_for(hit.story.case, hit.result) if hit.result else None
-    return {**hit.story.case.summary(), "range": hit.story.summary, "workaround": workaround}
+    workaround = advice_for(hit.history.case, hit.result) if hit.result else None
+    return {**hit.history.case.summary(), "range": headline(hit.history), "workaround": workaround}
 
 
 def _api_row(hit: ApiHit) -> dict[str, object]:
@@ -86,5 +87,5 @@ def _print(hits: Hits) -> None:
     for hit in hits.apis:
         echo(f"{hit.api}, in the sweep of {hit.release}", bold=True)
         echo("".join(f"    {item.headline}\n" for item in hit.items) or "    no check failed\n")
-    first = hits.cases[0].story.case.id if hits.cases else hits.apis[0].api
+    first = hits.cases[0].history.case.id if hits.cases else hits.apis[0].api
     echo(f"For the details: gradwatch show {first}")

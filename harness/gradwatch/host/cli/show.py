@@ -1,25 +1,25 @@
 """gradwatch show"""
 
-import textwrap
-
 import click
 
-from gradwatch.host.catalog.case import Case
 from gradwatch.host.catalog.script import standalone_script
 from gradwatch.host.catalog.selection import is_api_name, select_case
-from gradwatch.host.cli.common import catalogue_for, complete_case, echo, profile_option, tf_option
-from gradwatch.host.envs.matrix import Pinned, load_matrix
+from gradwatch.host.cli.common import (
+    catalogue_for,
+    complete_case,
+    echo,
+    profile_option,
+    styled,
+    tf_option,
+    write,
+)
 from gradwatch.host.envs.selection import (
-    choice_names,
-    parse_choices,
     recorded_profile,
     split_profile,
 )
-from gradwatch.host.errors import UsageError
+from gradwatch.host.jobs.show import is_tensorflow_1, recorded_api, recorded_case
 from gradwatch.host.project import Project, find_project
-from gradwatch.host.report.marks import role_label
-from gradwatch.host.report.text import shorten
-from gradwatch.host.results.story import Records, Story, records_of
+from gradwatch.host.report.case import case_text
 
 
 @click.command("show")
@@ -37,30 +37,14 @@ def command(selector: str, script: bool, tf: str | None, profiles: tuple[str, ..
         return
     case = select_case(project.cases, selector)
     if script:
-        echo(standalone_script(case, tensorflow_1=_is_tensorflow_1(project, tf)).rstrip())
+        echo(standalone_script(case, tensorflow_1=is_tensorflow_1(project, tf)).rstrip())
         return
-    is_recorded = case.path.is_relative_to(project.cases)
-    records = records_of(project).under(profile) if is_recorded else Records([])
-    history = Story(case, records)
-    echo(case.title, bold=True)
-    formerly = [f"(also {', '.join(case.aliases)})"] * bool(case.aliases)
-    echo("  ".join(filter(None, [case.id, *formerly, case.kind])))
-    for url, state in history.reports:
-        echo(f"{url}  {state or ''}".rstrip())
-    echo(f"\n{case.cause}\n" if case.cause else "")
-    _print_history(history)
-    if tf is not None:
-        results = {d.environment.release: d.cases.get(case.id) for d in records.documents}
-        for name in choice_names(tf, load_matrix(project.matrix)):
-            result, where = results.get(name), name + f" with {profile}" * bool(profile)
-            echo(f"\nOn {where}: {result.describe() if result else 'not measured'}")
-    _print_variants(case, history)
+    write("\n".join(case_text(recorded_case(project, case, tf, profile), styled)))
 
 
 def _show_api(
     project: Project, selector: str, script: bool, tf: str | None, profile: str | None
 ) -> None:
-    from gradwatch.host.jobs.recorded import recorded_api
     from gradwatch.host.report.finding_script import finding_script
     from gradwatch.host.report.sweep import api_text, profile_text
 
@@ -72,32 +56,3 @@ def _show_api(
         echo("\n".join(api_text(api.name, api.documents)))
         for line in profile_text(api.name, api.documents, api.profiles):
             echo(line)
-
-
-def _is_tensorflow_1(project: Project, tf: str | None) -> bool:
-    if tf is None:
-        return False
-    choice, *others = parse_choices(tf, load_matrix(project.matrix))
-    if others:
-        raise UsageError("--script writes for one release. Name a single one with --tf.")
-    return str(choice.tensorflow if isinstance(choice, Pinned) else choice).startswith("1.")
-
-
-def _print_history(history: Story) -> None:
-    echo(history.summary, bold=True)
-    width = max((len(span.label) for span in history.ranges), default=0)
-    for index, span in enumerate(history.ranges):
-        if index:
-            echo(f"  {'':{width}}  -- {history.label_of(history.transitions[index - 1])}", dim=True)
-        echo(f"  {span.label:{width}}  {shorten(span.result.describe(), 200)}")
-    for point in history.blocked:
-        echo(f"  blocked on {point.environment.name}: {point.result.reason}")
-
-
-def _print_variants(case: Case, history: Story) -> None:
-    if case.no_workaround:
-        echo(f"\nNo workaround: {case.no_workaround}")
-    for variant in case.variants[1:]:
-        label = role_label(variant)
-        echo(f"\n{label} ({variant.name}): {history.coverage(variant.name)}", bold=True)
-        echo(textwrap.indent(variant.code if variant.role == "fix" else variant.advice, "    "))

@@ -41,7 +41,7 @@ def add_release(project: Project, text: str, say: Say) -> Pinned:
         if entry.name == name or (len(version.release) > 2 and entry.tensorflow == version):
             raise UsageError(f"The matrix has {entry.name} already. Run it with --tf {entry.name}.")
     entry, locks = _shipped(name, version) or _derived(name, version, say)
-    # The locks first: an entry without one would break every command.
+    # The locks are written first, since an entry without a lock would break every command.
     for platform, lock in locks.items():
         write_atomically(lock_path(entry, project.locks, platform), lock)
     append_entry(project.matrix, entry)
@@ -49,7 +49,7 @@ def add_release(project: Project, text: str, say: Say) -> Pinned:
 
 
 def _shipped(name: str, version: Version) -> tuple[Pinned, Locks] | None:
-    """The catalogue's own entry, so that a team's results compare with the published ones."""
+    """Reuse the shipped entry, so that a team's results can be compared with the shipped ones."""
     project = shipped_project()
     entry = load_matrix(project.matrix).named(name)
     if entry is None or (len(version.release) > 2 and entry.tensorflow != version):

@@ -49,7 +49,7 @@ def _build(environment: Locked, say: Say) -> None:
 def _install(environment: Locked, base: Path, say: Say) -> None:
     say(f"installing {len(pins(environment.lock))} packages for {environment.name}")
     folder, task = environment.folder, f"install {environment.name}"
-    # A cache of its own: uv links to its cache, and a shared one would keep deleted builds' space.
+    # uv hard-links from its cache, so a shared cache would keep the space of deleted builds.
     cache = folder / "downloads"
     (folder / "lock.txt").write_text(environment.lock)
     run_uv(["venv", "--no-project", "--python", base, "venv"], task, folder, cache)
@@ -62,7 +62,7 @@ def _install(environment: Locked, base: Path, say: Say) -> None:
 
 
 def _check_imports(environment: Locked, say: Say) -> None:
-    """Importing also compiles the bytecode of just the modules that runs will load."""
+    """Import the libraries, which also compiles the bytecode of the modules that runs will load."""
     say(f"checking {environment.name}")
     held = by_library(pins(environment.lock))
     modules = ", ".join(module for library, module in MODULES.items() if library in held)

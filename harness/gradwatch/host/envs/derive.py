@@ -20,12 +20,12 @@ from gradwatch.host.files import digest, write_atomically
 from gradwatch.host.packages import library_name, library_of
 from gradwatch.host.project import shipped_project
 
-# Long enough for Keras and TFP to publish the releases that go with a TensorFlow.
+# Keras and TFP usually publish the releases that go with a TensorFlow within this time.
 _SETTLING_TIME = datetime.timedelta(days=30)
 
 
 def outside_matrix(choice: Version | str, matrix: Matrix, say: Say) -> Locked:
-    """An exact version, or the newest nightly for any other `choice`."""
+    """Return the environment for an exact version or, if `choice` is text, the newest nightly."""
     platform = this_platform()
     if isinstance(choice, Version):
         version, name = choice, str(choice)
@@ -44,7 +44,10 @@ def outside_matrix(choice: Version | str, matrix: Matrix, say: Say) -> Locked:
 
 
 def series_lock(version: Version) -> str:
-    """Versions known to import in this minor release. A late patch's own date can break TFP."""
+    """Return the shipped lock of this minor release, whose versions are known to import.
+
+    Resolving as of a late patch's own date can pick dependencies that break TFP.
+    """
     shipped = shipped_project()
     entry = load_matrix(shipped.matrix).named(f"{version.major}.{version.minor}")
     return read_lock(entry, shipped.locks) if entry and not version.is_devrelease else ""
@@ -147,7 +150,7 @@ def _minor(python: str) -> int:
 
 
 def _remembered(derive: Callable[[], Locked], *key: str) -> Locked:
-    """The same request gets the same lock again, and then needs no network."""
+    """Cache a derived lock, so that the same request gives the same lock and needs no network."""
     path = cache_folder("locks") / f"{digest(*key)}.json"
     try:
         return msgspec.json.decode(path.read_bytes(), type=Locked)

@@ -27,7 +27,7 @@ class Locked(_Conditions):
     entry: Pinned
     lock: str
     platform: str = REFERENCE.name
-    # The file that lists it, for one that is no one-off.
+    # The matrix file that lists this environment, or None for a one-off.
     matrix: str | None = None
 
     @property
@@ -61,7 +61,7 @@ class Locked(_Conditions):
 
     @property
     def size(self) -> int:
-        """As noted when it was built: walking 29 environments takes many seconds."""
+        """The size that was noted at the build, since measuring every environment takes seconds."""
         noted = self.ready_mark.read_text()
         return int(noted) if noted.isdecimal() else size_of(self.folder)
 

@@ -15,7 +15,12 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 from requests.adapters import HTTPAdapter, Retry
 
-from gradwatch.host.envs.index_config import Index, configured_indexes, retries, without_credentials
+from gradwatch.host.envs.index_config import (
+    PackageIndex,
+    configured_indexes,
+    retries,
+    without_credentials,
+)
 from gradwatch.host.envs.platforms import listed_platform
 from gradwatch.host.errors import HarnessError, UsageError
 
@@ -38,7 +43,7 @@ class Release:
 
 @functools.cache
 def published(distribution: str, timeout: float = 60) -> dict[Version, Release]:
-    """Oldest first, without what is yanked or cannot be installed here."""
+    """Return the releases that can be installed here and are not yanked, the oldest first."""
     found: dict[Version, Release] = {}
     for file in _files(distribution, timeout):
         try:
@@ -50,14 +55,14 @@ def published(distribution: str, timeout: float = 60) -> dict[Version, Release]:
         days = [file.upload_time.date()] if file.upload_time else []
         if other := found.get(version):
             days, pythons = [*days, other.uploaded], pythons | other.pythons
-        # An index without upload times cannot be seen as of a date, and uv will say so.
+        # If the index gives no upload times, resolving as of a date fails later with uv's message.
         uploaded = max(days, default=datetime.date.today())
         found[version] = Release(distribution, version, uploaded, pythons)
     return dict(sorted(found.items()))
 
 
 def tensorflow_releases(timeout: float = 60) -> dict[Version, Release]:
-    """This platform's build for the CPU, or else the full package."""
+    """Return each release as this platform's CPU build, or else as the full package."""
     platform = listed_platform()
     releases = published("tensorflow", timeout) | {
         version: release
@@ -100,7 +105,7 @@ def _files(distribution: str, timeout: float) -> list[pypi_simple.DistributionPa
 
 
 def _listed(
-    index: Index, distribution: str, certificate: str | None, timeout: float
+    index: PackageIndex, distribution: str, certificate: str | None, timeout: float
 ) -> list[pypi_simple.DistributionPackage]:
     try:
         with web_session(certificate) as session:
@@ -118,7 +123,7 @@ def _listed(
 
 
 def web_session(certificate: str | None = None) -> requests.Session:
-    """It tries again after a fault that may pass."""
+    """Return a session that retries after rate limits and temporary server errors."""
     session = requests.Session()
     passing = (429, 500, 502, 503, 504)
     retry = Retry(retries(), backoff_factor=0.3, status_forcelist=passing, raise_on_status=False)

@@ -25,7 +25,7 @@ _UV_SWITCHES = {
 }
 
 
-class Index(NamedTuple):
+class PackageIndex(NamedTuple):
     url: str
     name: str | None = None
 
@@ -34,7 +34,7 @@ class Index(NamedTuple):
 
     @property
     def credentials(self) -> tuple[str, str] | None:
-        """From the variables that uv reads for a named index."""
+        """The user name and password, from the variables that uv reads for a named index."""
         prefix = "UV_INDEX_" + re.sub(r"\W", "_", self.name or "").upper()
         user, password = (os.environ.get(f"{prefix}_{key}", "") for key in ("USERNAME", "PASSWORD"))
         return (user, password) if self.name and (user or password) else None
@@ -42,23 +42,23 @@ class Index(NamedTuple):
 
 @dataclass
 class Indexes:
-    """No `default` leaves the choice to each library's own.
+    """The configured indexes. If `default` is None, uv and pypi-simple each use their own default.
 
-    uv's `extra` indexes are asked before it. pip's are its `peers`: all are asked, and the default
-    supplies a version that several have, since a private copy often lacks its upload time.
+    uv's extra indexes, `extra`, are asked before the default. pip's extra indexes, `peers`, are all
+    asked too, but the default wins a tie, since a private copy often lacks its upload time.
     """
 
-    default: Index | None = None
-    extra: list[Index] = field(default_factory=list)
-    peers: list[Index] = field(default_factory=list)
+    default: PackageIndex | None = None
+    extra: list[PackageIndex] = field(default_factory=list)
+    peers: list[PackageIndex] = field(default_factory=list)
     certificate: str | None = None
     switches: dict[str, str] = field(default_factory=dict)
 
     @property
-    def in_order(self) -> list[Index]:
+    def in_order(self) -> list[PackageIndex]:
         from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-        return [*self.extra, self.default or Index(PYPI_SIMPLE_ENDPOINT), *self.peers]
+        return [*self.extra, self.default or PackageIndex(PYPI_SIMPLE_ENDPOINT), *self.peers]
 
     @property
     def uv_variables(self) -> dict[str, str]:
@@ -81,10 +81,10 @@ def configured_indexes() -> Indexes:
     found.extra = list(map(_parsed, extras.split()))
     for folder, settings in _uv_settings():
         _add_uv_settings(found, settings, folder)
-    of_pip = Index(pip["index-url"]) if pip.get("index-url") else None
+    of_pip = PackageIndex(pip["index-url"]) if pip.get("index-url") else None
     found.default = found.default or of_pip
     if found.default == of_pip and not found.extra and pip.get("extra-index-url"):
-        found.peers = list(map(Index, pip["extra-index-url"].split()))
+        found.peers = list(map(PackageIndex, pip["extra-index-url"].split()))
         # pip treats all indexes as one, where uv would stop at the first that has the name.
         found.switches.setdefault("UV_INDEX_STRATEGY", "unsafe-best-match")
     found.switches.setdefault("UV_INSECURE_HOST", " ".join(pip.get("trusted-host", "").split()))
@@ -92,11 +92,6 @@ def configured_indexes() -> Indexes:
     found.certificate = certificate and os.path.abspath(os.path.expanduser(certificate))
     found.switches = {name: v for name, v in found.switches.items() if name not in os.environ}
     return found
-
-
-def configured_index() -> str | None:
-    default = configured_indexes().default
-    return default and default.url
 
 
 def retries() -> int:
@@ -108,9 +103,9 @@ def without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s@]+@", "", text)
 
 
-def _parsed(text: str) -> Index:
+def _parsed(text: str) -> PackageIndex:
     named = re.fullmatch(r"([\w.-]+)=(.+)", text)
-    return Index(named[2], named[1]) if named else Index(text)
+    return PackageIndex(named[2], named[1]) if named else PackageIndex(text)
 
 
 def _user_folder() -> Path:
@@ -136,7 +131,7 @@ def _add_uv_settings(found: Indexes, settings: dict[str, Any], folder: Path) -> 
     settings = settings | settings.get("pip", {})
     links = list(settings.get("find-links", []))
     for table in settings.get("index", []):
-        index = Index(located(table.get("url", "")), table.get("name"))
+        index = PackageIndex(located(table.get("url", "")), table.get("name"))
         if table.get("format") == "flat":
             links.append(index.url)
         elif table.get("default"):
@@ -144,8 +139,8 @@ def _add_uv_settings(found: Indexes, settings: dict[str, Any], folder: Path) -> 
         elif not table.get("explicit"):
             found.extra.append(index)
     if url := settings.get("index-url"):
-        found.default = found.default or Index(located(url))
-    found.extra += [Index(located(url)) for url in settings.get("extra-index-url", [])]
+        found.default = found.default or PackageIndex(located(url))
+    found.extra += [PackageIndex(located(url)) for url in settings.get("extra-index-url", [])]
     if links:
         found.switches.setdefault("UV_FIND_LINKS", ",".join(map(located, links)))
     for key in _UV_SWITCHES.keys() & settings.keys():
@@ -166,9 +161,9 @@ def _pip_settings() -> dict[str, str]:
         Path(os.environ.get("PIP_CONFIG_FILE", os.devnull)),
     ]
     is_off = os.environ.get("PIP_CONFIG_FILE") == os.devnull
-    for path in () if is_off else weakest_first:
+    for path in weakest_first:
         try:
-            if os.access(path, os.R_OK) and path.is_file():
+            if not is_off and os.access(path, os.R_OK) and path.is_file():
                 settings.read_string(read_text(path))
         except configparser.Error as error:
             raise UsageError(f"{path} is no pip configuration: {error}. Mend it.") from None

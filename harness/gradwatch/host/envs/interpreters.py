@@ -53,7 +53,7 @@ def _fetch(version: str, folder: Path) -> None:
             if "No candidates were found" in str(error):
                 raise
             if attempt == retries():
-                # Whatever the words, a failed download says nothing of the packages.
+                # A failed download is the network's fault, so the advice about versions is wrong.
                 advice = "Check the network and GRADWATCH_CONDA_CHANNEL."
                 raise HarnessError(
                     str(error).replace("Check the pinned versions.", advice)

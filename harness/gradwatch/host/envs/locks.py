@@ -91,14 +91,17 @@ def resolve(
 
 
 def _later_dates(entry: Pinned, complaint: str) -> list[str]:
-    """uv's options that let the packages which it found no wheel of come from a later day."""
+    """Return uv options that allow a later date for the packages that it found no wheel for."""
     names = re.findall(r"Wheels are required for `([\w.-]+)`", " ".join(complaint.split()))
     day = entry.date + _LATER_FOR_OTHER_PLATFORMS
     return [f"--exclude-newer-package={name}={day}T23:59:59Z" for name in dict.fromkeys(names)]
 
 
 def build_tools(entry: Pinned) -> str:
-    """Bounds under which the source-only packages of its time build. A mirror may have no dates."""
+    """Return bounds on the build tools with which the entry's source-only packages build.
+
+    They are versions and not a date, since a mirror may give no upload times.
+    """
     bounds = (text for last, text in _BUILD_TOOLS if entry.date < last)
     return next(bounds, "").replace(" ", "\n")
 

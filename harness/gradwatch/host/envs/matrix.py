@@ -46,7 +46,7 @@ class Pinned(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return platform.distribution_of(self.tensorflow) is not None
 
     def on(self, platform: Platform) -> "Pinned":
-        """An entry names the reference platform's build. Any other has its own."""
+        """Return the entry with that platform's TensorFlow. The matrix names Linux x86-64's."""
         is_as_written = platform == REFERENCE or self.tensorflow.is_devrelease
         return self if is_as_written else self.with_build_for(platform)
 
@@ -84,7 +84,7 @@ class Matrix:
         return next((entry for entry in self.entries if entry.name == name), None)
 
     def as_on(self, platform: Platform) -> "Matrix":
-        """Where `quick` has nothing for a platform, it means the latest."""
+        """If the platform has none of the `quick` releases, let `quick` mean the latest release."""
         has_quick = any(e.exists_on(platform) for e in self.entries if e.name in self.quick)
         return self if has_quick else dataclasses.replace(self, quick=(self.entries[-1].name,))
 

@@ -42,9 +42,11 @@ class _Installer:
             self._uv("pip", "install", "--no-deps", "--target", "packages", *missing, *wheels)
 
     def _build_wheel(self, package: Path) -> Path:
-        # By way of an sdist, which no stale build folder reaches; builds write into the source.
+        # The wheel is built from an sdist, so that stale files in `build/` stay out of it.
+        # Builds write into the source folder, so they take turns.
         with changing(package):
-            # Today's build tools no longer run on old Pythons, and pure Python fits them all.
+            # Today's build tools do not run on old Pythons, so try the host's Python first.
+            # A pure Python wheel built with it works on every Python.
             self._uv("build", package, "--out-dir", ".", python=Path(sys.executable))
             wheel = next(self._folder.glob("*.whl"))
             if not wheel.name.endswith("-none-any.whl"):
@@ -68,7 +70,7 @@ class _Installer:
         ]
 
     def _uv(self, *arguments: str | Path, python: Path | None = None) -> None:
-        """Offline first, so that a repeated run needs no network."""
+        """Run uv offline first, so that a repeated run needs no network."""
         command = [*arguments, "--python", python or self._environment.python]
         cache = cache_folder("resolver") / "uv"
         try:

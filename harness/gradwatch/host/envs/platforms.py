@@ -23,7 +23,7 @@ class Platform:
         return next((name for first, name in self.builds if version.release[:2] >= first), None)
 
 
-# The baseline's own. Its files and names carry no platform.
+# The baseline is recorded on this platform, so its files and names have no platform in them.
 REFERENCE = Platform(
     "linux-x86_64",
     "Linux x86-64",
@@ -54,7 +54,7 @@ PLATFORMS = {
 
 
 def machine_name() -> str:
-    """In the style of `PLATFORMS`, for any machine."""
+    """Name this machine as `PLATFORMS` would, even if it is none of them."""
     if chosen := os.environ.get("GRADWATCH_PLATFORM"):
         return chosen
     system = {"Darwin": "macos"}.get(platform.system(), platform.system().lower())
@@ -74,7 +74,7 @@ def this_platform() -> Platform:
 
 
 def listed_platform() -> Platform:
-    """For the commands that build nothing, and so work on any machine."""
+    """Return this platform, or the baseline's, for commands that build nothing and run anywhere."""
     return PLATFORMS.get(machine_name(), REFERENCE)
 
 

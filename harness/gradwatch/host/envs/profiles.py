@@ -8,7 +8,7 @@ from gradwatch.host.errors import UsageError, did_you_mean
 
 
 class Profile(msgspec.Struct, frozen=True):
-    """It applies to the environments that meet `requires`."""
+    """A named set of variables, which applies to the environments that meet `requires`."""
 
     name: str
     variables: tuple[tuple[str, str], ...]

@@ -26,7 +26,7 @@ def prune(doomed: Collection[Path], *, results_cache: bool) -> Iterator[Pruned]:
 
 
 def note_use(folder: Path, matrix: Path) -> None:
-    """So that pruning from another project that shares the home leaves this build alone."""
+    """Note which matrix uses a build, so that another project's `env prune` keeps it."""
     note = folder / "used-by" / digest(str(matrix))
     if not note.exists():
         write_atomically(note, os.fsencode(matrix), durable=False)

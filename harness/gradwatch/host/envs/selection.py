@@ -47,7 +47,7 @@ def select_environments(
 
 
 def known_profiles(project: Project) -> dict[str, Profile]:
-    """A project's own, and the shipped ones."""
+    """Return the project's own profiles and the shipped ones, by name."""
     paths = filter(Path.exists, [SHIPPED_MATRIX, project.matrix])
     profiles = [DEFAULT, *(profile for path in paths for profile in load_matrix(path).profiles)]
     return {profile.name: profile for profile in profiles}
@@ -59,7 +59,7 @@ def chosen_profiles(project: Project, given: Sequence[str]) -> list[Profile]:
 
 
 def recorded_profile(project: Project, given: Sequence[str], tf: str | None = None) -> str | None:
-    """For the commands that read results: the one profile named, unless it is the default."""
+    """Return the one profile that a command which reads results was given. The default is None."""
     profiles = chosen_profiles(project, [*given, split_profile(tf or "")[1]])
     if profiles[1:]:
         raise UsageError("Results are shown under one profile at a time. Name one.")
@@ -73,7 +73,7 @@ def locked_environments(
     say: Say,
     profiles: Sequence[Profile] = (),
 ) -> list[Locked]:
-    """What this platform lacks, or a profile does not apply to, is skipped with the reason."""
+    """Return the environments. Say why one is skipped, if the platform or profile excludes it."""
     matrix, platform = load_matrix(project.matrix), this_platform()
     environments: list[Locked] = []
     skipped: dict[str, list[str]] = {}

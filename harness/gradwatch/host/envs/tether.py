@@ -15,7 +15,7 @@ def _kill_group_when_input_closes() -> None:
     if sys.platform == "win32":
         subprocess.call(["taskkill", "/F", "/T", "/PID", str(os.getpid())])
         return
-    # Named by this process's own id, so that it can never be a caller's group.
+    # The group is named by this process's own id, so it can never be the caller's group.
     os.killpg(os.getpid(), signal.SIGKILL)
 
 

@@ -13,7 +13,7 @@ from gradwatch.host.errors import HarnessError, UnusableBuildError
 
 _TETHER = Path(__file__).with_name("tether.py")
 _SHOWN_LINES = 8
-# By SIGINT, SIGKILL or SIGTERM, as a shell or Python reports it.
+# The exit statuses that a shell or Python reports after SIGINT, SIGKILL or SIGTERM.
 _KILLED = {status for number in (2, 9, 15) for status in (128 + number, 256 - number)}
 _MACHINE_FAULTS = {
     r"No space left on device|Disk quota exceeded": (
@@ -43,7 +43,7 @@ _MACHINE_FAULTS = {
 }
 # These would redirect an installer or a probe to the host's own packages.
 _HOST_VARIABLES = re.compile(r"PYTHON\w*|VIRTUAL_ENV|CONDA_PREFIX")
-# Of uv's variables, only those that say how to reach an index leave a build as it is locked.
+# These variables of uv only say how to reach an index. Any other could change a locked build.
 _HARMLESS_FOR_UV = re.compile(
     r"UV_(INDEX_\w+_(USERNAME|PASSWORD)|INDEX_STRATEGY|FIND_LINKS|KEYRING_PROVIDER|INSECURE_HOST"
     r"|NATIVE_TLS|SYSTEM_CERTS|HTTP_\w+|REQUEST_TIMEOUT|CONCURRENT_\w+|OFFLINE|CREDENTIALS_DIR)"

@@ -11,12 +11,13 @@ from gradwatch.host.envs.selection import choice_names, split_profile
 from gradwatch.host.errors import UsageError
 from gradwatch.host.project import Project, shipped_project
 from gradwatch.host.results import store
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.history import SKIPPED_VERDICTS
 from gradwatch.host.results.records import RESULTS_FORMAT, Document, EnvironmentInfo
 from gradwatch.host.results.sweep import store as sweeps
 from gradwatch.host.results.sweep.changes import Upgrade, changes_between, in_order
 from gradwatch.host.results.sweep.records import SweepDocument
-from gradwatch.host.results.upgrade import Difference, differences, rank_of
+from gradwatch.host.results.upgrade import CaseChange, differences, rank_of
 
 Side = tuple[Document, SweepDocument | None]
 
@@ -51,19 +52,15 @@ def own_diff(project: Project, old: str, new: str, profile: str | None = None) -
     paths = case_files(shipped_project().cases) | case_files(project.cases)
     differing = [item.id for item in differences(before, after, {}) if item.id in paths]
     cases = differences(before, after, {i: read_case(paths[i], i) for i in differing})
-    others = [doc for side in (before, after) for doc in _in_profiles(project, side.name)]
+    profiles = sorted(Archive.of(project).profiles, key=lambda document: document.name)
+    others = [d for side in (before, after) for d in profiles if d.environment.release == side.name]
     others = [doc for doc in others if doc.name not in (before.name, after.name)]
     cases = [_with_profiles(each, others, before.name) for each in cases]
     findings = changes_between(old_sweep, new_sweep) if old_sweep and new_sweep else []
     return Upgrade(before.environment, after.environment, cases, findings)
 
 
-def _in_profiles(project: Project, name: str) -> list[Document]:
-    paths = sorted(project.results.glob(f"{store.file_stem(name)}+*.json"))
-    return [doc for doc in map(store.read_document, paths) if store.is_in_profile(doc.environment)]
-
-
-def _with_profiles(item: Difference, others: Sequence[Document], old: str) -> Difference:
+def _with_profiles(item: CaseChange, others: Sequence[Document], old: str) -> CaseChange:
     verdicts = {}
     for document in (each for each in others if item.id in each.cases):
         plain = item.before if document.environment.release == old else item.after
@@ -78,9 +75,8 @@ def _is_file(text: str) -> bool:
 
 
 def _series(info: EnvironmentInfo) -> str:
-    series = ".".join(info.packages.get("tensorflow", "").split(".")[:2])
-    release = info.release if info.release == "nightly" else series
-    return release + f"+{info.profile}" * bool(info.profile)
+    release = info.release if info.release == "nightly" else info.series()
+    return f"{release}+{info.profile}" if info.profile else release
 
 
 def _as_shipped(project: Project, text: str) -> str:
@@ -100,7 +96,8 @@ def _side(project: Project, text: str, profile: str | None) -> Side:
         name, *others = choice_names(release, load_matrix(project.matrix))
         if others:
             raise UsageError(f"'{text}' names several releases. Give one, such as 2.15.")
-        name += f"+{own}" * (own not in ("", "default"))
+        if own not in ("", "default"):
+            name += f"+{own}"
     if side := (profile and _recorded(project, f"{name}+{profile}")) or _recorded(project, name):
         return side
     raise UsageError(

@@ -23,7 +23,7 @@ from gradwatch.host.project import SHIPPED_MATRIX, Project
 
 
 class Listed(NamedTuple):
-    """`platforms` are those that it has a current lock for."""
+    """One row of `env list`. `platforms` are those for which the entry has a current lock."""
 
     name: str
     python: str
@@ -61,7 +61,7 @@ def listed(project: Project, tf: str) -> Iterator[Listed]:
 
 
 def lock(project: Project, tf: str, platforms: Sequence[str], say: Say) -> Iterator[Path | None]:
-    """For each entry and platform, the lock written. With no `tf`, None for one that is current."""
+    """Lock each entry and yield each file. With no `tf`, a current lock is kept and yields None."""
     project.require_own_matrix("env lock")
     names = PLATFORMS if "all" in platforms else platforms
     for entry in matrix_entries(tf or "all", load_matrix(project.matrix)):
@@ -81,7 +81,10 @@ def lock(project: Project, tf: str, platforms: Sequence[str], say: Say) -> Itera
 
 
 def builds_to_prune(project: Project, tf: str) -> list[Path]:
-    """With no `tf`, those that no matrix needs. Never one that only another project has used."""
+    """Return the builds that `tf` names or, with no `tf`, the builds that no matrix needs.
+
+    A build that only another project uses is never returned.
+    """
     matrix = load_matrix(project.matrix)
     if tf:
         names = choice_names(tf, matrix)

@@ -8,25 +8,39 @@ from gradwatch.host.catalog.apis.table import Call
 from gradwatch.host.catalog.selection import select_cases
 from gradwatch.host.jobs.sweep import Apis
 from gradwatch.host.project import Project, shipped_project
-from gradwatch.host.results import store
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.sweep.records import ApiResult, Check
-from gradwatch.host.results.sweep.store import baseline_for
 from gradwatch.shared.numeric.outcomes import ROUND_VALUES, UNIMPLEMENTED
 from gradwatch.shared.protocol.findings import short_path
 from gradwatch.shared.protocol.messages import ApiUse
 
 _ROUND = {value: name for name, value in ROUND_VALUES.items()}
-_WHOLE_MATRIX = ("identity", "singular")
+_CONDITIONS = {
+    "identity": "`{}` is the identity matrix",
+    "singular": "`{}` is a singular matrix",
+    "equal": "`{}` equals another argument",
+    "negative": "`{}` has a negative entry",
+}
+_OUTCOMES = {
+    "nan": "is NaN",
+    "inf": "is infinite",
+    "none": "is None",
+    "zero": "is wrongly zero",
+    "raises": "raises an exception",
+    "crash": "crashes the process",
+    "timeout": "does not finish",
+}
 
 
 def known_faults(project: Project, info: EnvironmentInfo, uses: Sequence[ApiUse]) -> list[str]:
     if not uses:
         return []
-    sweep = baseline_for(project, info)
+    sweep = Archive.of(project).sweep_for(info)
+    swept = sweep.apis if sweep else {}
     faulty = {
         name: (api, result)
-        for api, result in (sweep.apis.items() if sweep else ())
+        for api, result in swept.items()
         if result.is_faulty
         for name in (api, *result.aliases)
     }
@@ -56,18 +70,32 @@ def _from_sweep(project: Project, api: str, result: ApiResult, use: ApiUse) -> I
     for text, check, outcome in candidates:
         if text in calls and _has_options_of(calls[text], use) and _is_at(calls[text], check, use):
             order = "second derivative" if check.mode == "second" else "gradient"
-            where = "an ordinary point" if check.point == GENERIC else f"the point `{check.point}`"
             yield (
-                f"on this release the sweep found the {order} of {api} by `{check.argument}` to be "
-                f"{outcome} in {check.dtype} at {where}, which this call meets. "
-                f"See `gradwatch show {api}`."
+                f"on this release, the {order} of {api} with respect to `{check.argument}` "
+                f"{_OUTCOMES.get(outcome, f'is {outcome}')} in {check.dtype} "
+                f"{_condition(calls[text], check)}. See `gradwatch show {api}`."
             )
 
 
+def _condition(call: Call, check: Check) -> str:
+    """Put a check's point in words, for a call that was seen to be at that point."""
+    if check.point == GENERIC:
+        return "for ordinary inputs, such as those here"
+    clauses = []
+    for name, need in _needs(call, check).items():
+        if need in _CONDITIONS:
+            clauses.append(_CONDITIONS[need].format(name))
+        else:
+            entries = "every entry" if need.startswith("all_") else "an entry"
+            value = ROUND_VALUES[need.removeprefix("all_")]
+            clauses.append(f"{entries} of `{name}` is exactly {value:g}")
+    return f"when {' and '.join(clauses)}, as it is here"
+
+
 def _has_options_of(call: Call, use: ApiUse) -> bool:
-    """An entry that does more than pass its arguments and plain options is not compared."""
+    """Say whether a traced call has the options of a table entry. Only plain calls can match."""
     for name, _, value in (constant.partition("=") for constant in call.signature.constants):
-        # A switch or a name chooses the formula. A number, such as an axis, seldom does.
+        # A boolean or a string chooses another formula. A number, such as an axis, seldom does.
         is_choice = value in ("True", "False") or value.startswith("'")
         if is_choice and use.options.get(name) != value:
             return False
@@ -83,31 +111,37 @@ def _has_options_of(call: Call, use: ApiUse) -> bool:
 def _is_at(call: Call, check: Check, use: ApiUse) -> bool:
     if check.point == GENERIC:
         return True
+    needs = _needs(call, check)
+    return bool(needs) and all(need in use.points.get(name, ()) for name, need in needs.items())
+
+
+def _needs(call: Call, check: Check) -> dict[str, str]:
+    """Return what each argument must hold for a call to be at the check's point."""
     domains = call.signature.domains
     values = points_of(domains, call.points).get(check.point, [])
     needs = {}
     for name, value in zip(domains, values, strict=False):
-        if check.point in (*_WHOLE_MATRIX, "equal", "negative"):
+        if check.point in _CONDITIONS:
             needs[check.argument] = check.point
         elif (value == value.flat[0]).all() and value.flat[0] in _ROUND:
-            # Only an elementwise function fails wherever one entry is at the point.
+            # One such entry is enough for an elementwise function. Any other needs them all.
             is_elementwise = value.ndim < 2 and not re.search(r"norm|reduce|cum", call.api)
             label = _ROUND[value.flat[0]]
             needs[name] = label if is_elementwise else f"all_{label}"
-    return bool(needs) and all(need in use.points.get(name, ()) for name, need in needs.items())
+    return needs
 
 
 def _from_cases(api: str, use: ApiUse, info: EnvironmentInfo) -> str | None:
     """A case names its condition in `explains`: "uses tf.math.xlogy x=zero"."""
     keys = {f"uses {api} {name}={point}" for name, met in use.points.items() for point in met}
     shipped = shipped_project()
-    for path in sorted(shipped.cases.glob("*/*.py")) if keys else ():
+    if not keys:
+        return None
+    for path in sorted(shipped.cases.glob("*/*.py")):
         if f'"uses {api} ' not in path.read_text(encoding="utf-8"):
             continue
         (case,) = select_cases(shipped.cases, [f"{path.parent.name}/{path.stem}"])
-        series = ".".join(info.packages.get("tensorflow", "").split(".")[:2])
-        recorded = store.read_baseline(shipped.results, series)
-        result = recorded.cases.get(case.id) if recorded else None
+        result = Archive.of(shipped).cases_for(info).get(case.id)
         if result and result.verdict == "affected" and keys & {*case.explains}:
-            return f"this call meets a case that affects {series}: {case.title} ({case.id})"
+            return f"this call triggers a known fault of {info.series()}: {case.title} ({case.id})"
     return None

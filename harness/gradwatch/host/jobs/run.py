@@ -1,7 +1,6 @@
 """`run`: measure cases, and compare them with the baseline."""
 
 import dataclasses
-import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -49,11 +48,9 @@ def run(
 ) -> CaseRun:
     cases = select_cases(project.cases, selectors)
     destination.check(project, project.results)
-    for case in cases if destination.accept else ():
-        if not case.path.is_relative_to(project.cases):
+    for case in cases:
+        if destination.accept and not case.path.is_relative_to(project.cases):
             raise UsageError(f"--accept records cases in {project.cases}. Move {case.path}.")
-        if case.id in case.aliases:
-            raise UsageError(f"{case.id} is a former id. Record it by its file, {case.path}.")
     environments = select_environments(project, where, listener.say)
     baselines = store.baselines_for(project, [e.name for e in environments], cases)
 
@@ -69,14 +66,14 @@ def run(
     documents = run_cases(cases, environments, baselines, options, listener, save)
     for notice in _never_run(project, cases, documents):
         listener.say(notice)
-    recorded = functools.cache(lambda: store.read_releases(project.results))
-    return CaseRun(documents, baselines, recorded)
+    recorded = store.results_in(project.results)
+    return CaseRun(documents, baselines, lambda: recorded.releases)
 
 
 def _never_run(
     project: Project, cases: Sequence[Case], documents: Sequence[Document]
 ) -> Iterator[str]:
-    """A dependency that no environment has makes a case unsupported everywhere."""
+    """Warn of each case that needs a package which no environment has, and so can never run."""
     held = {"python", *MODULES, *(name for doc in documents for name in doc.environment.packages)}
     for case in cases:
         for name in sorted({*map(library_of, case.dependencies)} - held):

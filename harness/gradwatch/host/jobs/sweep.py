@@ -20,6 +20,7 @@ from gradwatch.host.errors import HarnessError, UsageError
 from gradwatch.host.files import digest
 from gradwatch.host.jobs.run import Destination
 from gradwatch.host.project import Project, shipped_project
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.sweep import store
 from gradwatch.host.results.sweep.assessment import SweepRun
 from gradwatch.host.results.sweep.records import SWEEP_FORMAT, ApiResult, CallResult, SweepDocument
@@ -55,7 +56,7 @@ class Apis:
     @property
     def aliases(self) -> dict[str, tuple[str, ...]]:
         """As on the newest release that has each API."""
-        documents = store.known_releases(self._project)
+        documents = Archive.of(self._project).swept_releases
         return {api: r.aliases for doc in documents for api, r in doc.apis.items() if r.calls}
 
     def select_one(self, selector: str) -> str:
@@ -133,7 +134,7 @@ def sweep_one(
         contextlib.closing(Target(environment, options, listener.say)) as target,
         contextlib.closing(Sweeper(target, paths)) as sweeper,
     ):
-        baseline = store.baseline_for(project, target.info)
+        baseline = Archive.of(project).sweep_for(target.info)
         recorded = [_recorded(baseline, call, modes) for call in calls]
         checked = sweeper.check(
             calls, modes, recorded, lambda call: listener.advanced(f"{environment.name} {call.api}")

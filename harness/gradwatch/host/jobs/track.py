@@ -19,6 +19,7 @@ from gradwatch.host.jobs.sweep import sweep_one, unlisted_additions
 from gradwatch.host.jobs.upstream import refresh_states
 from gradwatch.host.project import Project
 from gradwatch.host.results import store
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.records import CaseResult, Document, EnvironmentInfo
 from gradwatch.host.results.sweep import store as sweeps
 from gradwatch.host.results.tracking import Tracked
@@ -58,9 +59,9 @@ class _Recorder:
         self._table = read_table(project.sweep)
         has_cases = case_files(project.cases) or not self._table
         self.cases = select_cases(project.cases) if has_cases else []
-        self._swept = sweeps.read_releases(project.sweep_results)
-        # Those that the project has results in.
-        self._profiles = {d.environment.profile for d in store.read_profiles(project.results)}
+        self._swept = sweeps.sweeps_in(project.sweep_results).releases
+        # A new release is recorded in each profile that the project already has results in.
+        self._profiles = {d.environment.profile for d in Archive.of(project).profiles}
 
     def lacks(self, entry: Pinned) -> bool:
         """A release whose recording failed is in the matrix, without some of its results."""
@@ -78,8 +79,9 @@ class _Recorder:
         project, environment = self._project, self._environment(name)
         with closing(Target(environment, Options(ephemeral=True), self._listener.say)) as build:
             build.open()
-            for each in (environment, *self._in_profiles(environment)) if self.cases else ():
-                tracked.doubtful[each.name] = self._record_cases(each, build.info)
+            if self.cases:
+                for each in (environment, *self._in_profiles(environment)):
+                    tracked.doubtful[each.name] = self._record_cases(each, build.info)
             if self._table:
                 how = self._options, self._listener
                 document, _ = sweep_one(project, self._table, MODES, environment, *how)
@@ -102,7 +104,7 @@ class _Recorder:
         return [replace(environment, profile=profile) for profile in usable if is_release]
 
     def _release_before(self, info: EnvironmentInfo) -> str | None:
-        recorded = store.read_releases(self._project.results) or self._swept
+        recorded = Archive.of(self._project).documents or self._swept
         own = Version(info.packages["tensorflow"])
         older = (d for d in recorded if Version(d.environment.packages["tensorflow"]) < own)
         return next(reversed([doc.name for doc in older if doc.name != NIGHTLY]), None)

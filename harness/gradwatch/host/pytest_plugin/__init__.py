@@ -30,12 +30,14 @@ def pytest_addoption(parser: Any) -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(parser: Any, args: list[str]) -> Generator[None, Any, None]:
-    """The short spellings are taken only when they are given, and nobody else knows them."""
+    """Add --tf and --profile only if --tf is given and no other plugin has defined it."""
     yield
     short = {"--tf": "store", "--profile": "append"}
     if any(str(word).partition("=")[0] == "--tf" for word in args):
         unknown = {word.partition("=")[0] for word in parser.parse_known_and_unknown_args(args)[1]}
-        for name in sorted(unknown & {*short}) if "--tf" in unknown else ():
+        if "--tf" not in unknown:
+            return
+        for name in sorted(unknown & {*short}):
             parser.getgroup("gradwatch").addoption(
                 name, action=short[name], dest=f"gradwatch_{name[2:]}"
             )

@@ -73,7 +73,7 @@ class _Run:
         items[:] = [next(ordered) if isinstance(item, CaseItem) else item for item in items]
 
     def recorded(self) -> list[Document]:
-        return store.read_releases(self.project.results)
+        return store.results_in(self.project.results).releases
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(

@@ -6,7 +6,7 @@ from gradwatch.host.catalog.case import Variant
 from gradwatch.host.results.records import CaseResult
 
 
-class Mark(NamedTuple):
+class GridMark(NamedTuple):
     state: str
     symbol: str
     meaning: str
@@ -16,20 +16,20 @@ class Mark(NamedTuple):
 MARKS = {
     mark.state: mark
     for mark in (
-        Mark("affected", "x", "affected", "red"),
-        Mark("silent", "!", "affected, silently wrong", "magenta"),
-        Mark("unaffected", "·", "unaffected", "green"),
-        Mark("unsupported", "-", "unsupported"),
-        Mark("blocked", "b", "blocked", "yellow"),
-        Mark("unexplained", "?", "unexplained", "yellow"),
-        Mark("flaky", "f", "flaky", "yellow"),
-        Mark("error", "E", "harness error", "yellow"),
-        Mark("unmeasured", " ", "not measured"),
+        GridMark("affected", "x", "affected", "red"),
+        GridMark("silent", "!", "affected, silently wrong", "magenta"),
+        GridMark("unaffected", "·", "unaffected", "green"),
+        GridMark("unsupported", "-", "unsupported"),
+        GridMark("blocked", "b", "blocked", "yellow"),
+        GridMark("unexplained", "?", "unexplained", "yellow"),
+        GridMark("flaky", "f", "flaky", "yellow"),
+        GridMark("error", "E", "harness error", "yellow"),
+        GridMark("unmeasured", " ", "not measured"),
     )
 }
 
 
-def mark_of(result: CaseResult | None) -> Mark:
+def mark_of(result: CaseResult | None) -> GridMark:
     if result is None:
         return MARKS["unmeasured"]
     return MARKS["silent" if result.is_silent else result.verdict]

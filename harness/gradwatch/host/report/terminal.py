@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from gradwatch.host.report.marks import MARKS, Mark, mark_of
+from gradwatch.host.report.marks import MARKS, GridMark, mark_of
 from gradwatch.host.report.text import printable
 from gradwatch.host.results.records import VERDICTS, Document
 
@@ -27,7 +27,7 @@ def grid(documents: Sequence[Document], paint: Callable[..., str]) -> Iterator[s
     for row in zip(*headings, strict=True):
         if any(row):
             yield paint(" " * indent + "".join(map(str.rjust, row, widths)), bold=True)
-    used: set[Mark] = set()
+    used: set[GridMark] = set()
     for case_id in ids:
         marks = [mark_of(document.cases.get(case_id)) for document in documents]
         used.update(marks)

@@ -19,7 +19,8 @@ def summary(tracked: Tracked) -> str:
         lines += [f"- Needs a look on {name}: {markdown_code(case_id)}\n" for case_id in ids]
     for name, apis in tracked.unlisted.items():
         listed = ", ".join(map(markdown_code, apis))
-        lines += [f"- New in {name}, and not in the sweep's table: {listed}\n"] * bool(apis)
+        if listed:
+            lines.append(f"- New in {name}, and not in the sweep's table: {listed}\n")
     for upgrade in tracked.upgrades:
         lines += [*as_markdown(upgrade), ""]
     return within_limit("\n".join(lines))

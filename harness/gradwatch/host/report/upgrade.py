@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gradwatch.host.report.text import markdown_code, markdown_text, shorten
 from gradwatch.host.results.history import moved_libraries, state_of
 from gradwatch.host.results.sweep.changes import Change, Upgrade
-from gradwatch.host.results.upgrade import HEADINGS, Difference
+from gradwatch.host.results.upgrade import HEADINGS, CaseChange
 
 _WIDTH = 160
 _NOTHING = "No measured case differs."
@@ -16,7 +16,7 @@ def as_text(upgrade: Upgrade) -> Iterator[str]:
     for heading, cases in _case_sections(upgrade):
         yield f"\n{heading}"
         for item in cases:
-            yield f"  {item.id}{'  [silently wrong]' * item.is_silent}"
+            yield f"  {item.id}{'  [silently wrong]' if item.is_silent else ''}"
             yield from (f"      {label}: {text}" for label, text in _facts(upgrade, item))
             yield f"      workaround: {item.workaround}"
     for heading, changes in _finding_sections(upgrade):
@@ -33,7 +33,8 @@ def as_markdown(upgrade: Upgrade) -> Iterator[str]:
         yield f"\n### {heading}\n"
         for item in cases:
             title = f": {markdown_text(item.case.title)}" if item.case else ""
-            yield f"- {'**Silently wrong:** ' * item.is_silent}{markdown_code(item.id)}{title}"
+            warning = "**Silently wrong:** " if item.is_silent else ""
+            yield f"- {warning}{markdown_code(item.id)}{title}"
             for label, text in _facts(upgrade, item):
                 yield f"  - On {markdown_text(label)}: {markdown_code(text)}"
             yield f"  - Workaround: {markdown_text(item.workaround)}"
@@ -83,14 +84,15 @@ def as_json(upgrade: Upgrade) -> dict[str, object]:
 def _title(upgrade: Upgrade) -> str:
     sides = upgrade.old, upgrade.new
     before, after = (
-        side.packages.get("tensorflow", side.name) + f" with {side.profile}" * bool(side.profile)
+        side.packages.get("tensorflow", side.name)
+        + (f" with {side.profile}" if side.profile else "")
         for side in sides
     )
     moved = moved_libraries(*sides)
     return f"TensorFlow {before} to {after}" + (f" ({', '.join(moved)})" if moved else "")
 
 
-def _case_sections(upgrade: Upgrade) -> Iterator[tuple[str, list[Difference]]]:
+def _case_sections(upgrade: Upgrade) -> Iterator[tuple[str, list[CaseChange]]]:
     for effect, heading in HEADINGS.items():
         if group := [item for item in upgrade.cases if item.effect == effect]:
             yield f"{heading} ({len(group)})", group
@@ -102,8 +104,8 @@ def _finding_sections(upgrade: Upgrade) -> Iterator[tuple[str, list[Change]]]:
             yield f"{heading}, in the sweep of APIs ({len(group)})", group
 
 
-def _facts(upgrade: Upgrade, item: Difference) -> Iterator[tuple[str, str]]:
-    """Both sides, and whatever tells them apart if those two lines read the same."""
+def _facts(upgrade: Upgrade, item: CaseChange) -> Iterator[tuple[str, str]]:
+    """Yield what each side does. If the two lines would read the same, yield more detail."""
     sides = (upgrade.old.name, item.before), (upgrade.new.name, item.after)
     lines = [(name, shorten(result.describe(), _WIDTH)) for name, result in sides]
     if lines[0][1] != lines[1][1]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from gradwatch.host.catalog.case import role_of
 from gradwatch.host.results.records import CaseResult, Document
 from gradwatch.host.results.verdicts import changes
 
@@ -12,7 +13,7 @@ _ALWAYS_FAILING = {
 
 
 def failure_of(result: CaseResult, baseline: CaseResult | None) -> str | None:
-    """Why the result fails, with both sides of any change."""
+    """Return why the result fails, with both sides of any change, or None if it passes."""
     reasons = [f"changed {change}" for change in changes(baseline, result)]
     if result.verdict in _ALWAYS_FAILING:
         reasons = [result.describe(), *reasons, _ALWAYS_FAILING[result.verdict]]
@@ -25,11 +26,11 @@ def broken_fixes(
     baseline: CaseResult | None,
     others: Callable[[], Iterable[Document]],
 ) -> str | None:
-    """A workaround may fail on some releases. One that works on none of `others` is broken."""
+    """Name the new workarounds that fail here and work on none of the `others` either."""
     failing = [
         name
         for name, variant in result.variants.items()
-        if name.partition("_")[0] == "fix"
+        if role_of(name) == "fix"
         and variant.outcome not in ("ok", "unsupported")
         and name not in (baseline.variants if baseline else ())
     ]

@@ -4,7 +4,7 @@ import msgspec
 
 
 class VersionChange(msgspec.Struct, frozen=True):
-    """Adjacent versions of `package` with different outcomes, but for those `skipped` between."""
+    """Two versions of `package` with different outcomes. Only `skipped` ones lie between them."""
 
     package: str
     before: str

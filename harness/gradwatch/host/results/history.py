@@ -10,7 +10,7 @@ from gradwatch.host.packages import LABELS
 from gradwatch.host.results.records import CaseResult, Document, EnvironmentInfo
 
 Direction = Literal["fixed", "regressed", "changed"]
-# These say nothing about the problem, so they neither start nor end a range.
+# These verdicts say nothing about the problem, so they neither start nor end a range.
 SKIPPED_VERDICTS = ("unsupported", "blocked", "error")
 
 
@@ -48,16 +48,6 @@ class Transition:
             return "regressed"
         return "changed"
 
-    @property
-    def label(self) -> str:
-        return self.label_naming(LABELS)
-
-    def label_naming(self, libraries: Container[str]) -> str:
-        moved = moved_libraries(self.before.environment, self.after.environment, libraries)
-        return f"{self.direction} in {self.after.environment.name}" + (
-            f" ({', '.join(moved)})" if moved else ""
-        )
-
 
 class Coverage(NamedTuple):
     """Where a variant is ok, among the releases that the case affects."""
@@ -83,7 +73,7 @@ def state_of(result: CaseResult) -> Hashable:
 def moved_libraries(
     before: EnvironmentInfo, after: EnvironmentInfo, among: Container[str] = LABELS
 ) -> list[str]:
-    """The fix is often Keras's or TFP's, and not TensorFlow's."""
+    """Describe how Keras and TFP changed, since a fix is often theirs and not TensorFlow's."""
     return [
         f"{label} {before.packages.get(name, 'absent')} to {after.packages.get(name, 'absent')}"
         for name, label in LABELS.items()
@@ -103,10 +93,10 @@ def split_nightly(documents: Sequence[Document]) -> tuple[list[Document], Docume
 
 class History:
     def __init__(self, case_id: str, documents: Sequence[Document]) -> None:
-        self._releases, nightly = split_nightly(documents)
+        self.releases, nightly = split_nightly(documents)
         recorded = [
             Point(document.environment, document.cases[case_id])
-            for document in self._releases
+            for document in self.releases
             if case_id in document.cases
         ]
         self.points = [p for p in recorded if p.result.verdict not in SKIPPED_VERDICTS]
@@ -134,30 +124,17 @@ class History:
     @property
     def affects_latest(self) -> bool:
         newest = self.newest_affected
-        return newest is not None and newest.environment.name == self._releases[-1].name
+        return newest is not None and newest.environment.name == self.releases[-1].name
 
     @property
-    def summary(self) -> str:
-        if not self.points:
-            return "not measured"
-        if not self.affected:
-            unclear = [r for r in self.ranges if r.result.verdict != "unaffected"]
-            parts = [f"{r.result.verdict} on {r.label}" for r in unclear]
-            parts = parts or ["affects no measured release"]
-        else:
-            parts = ["affected " + ", ".join(r.label for r in self.affected)]
-            parts += self._turns()
-        return "; ".join([*parts, *self._outlook()])
-
-    def _turns(self) -> list[str]:
-        turns = [t for t in self.transitions if t.direction != "changed"]
-        return [f"{t.direction} in {t.after.environment.name}" for t in turns]
-
-    def _outlook(self) -> list[str]:
-        last, nightly = self.points[-1].result.verdict, self.nightly and self.nightly.verdict
-        if (last, nightly) == ("affected", "unaffected"):
-            return ["fixed in nightly, not yet released"]
-        return ["regressed in nightly"] * ((last, nightly) == ("unaffected", "affected"))
+    def outlook(self) -> Direction | None:
+        """How the nightly differs from the last release on which the case was measured."""
+        if not (self.points and self.nightly):
+            return None
+        verdicts = self.points[-1].result.verdict, self.nightly.verdict
+        if verdicts == ("affected", "unaffected"):
+            return "fixed"
+        return "regressed" if verdicts == ("unaffected", "affected") else None
 
     def coverage(self, variant: str) -> Coverage:
         def state(result: CaseResult) -> str | None:
@@ -175,4 +152,4 @@ class History:
         return [tuple(run) for _, run in itertools.groupby(self.points, lambda p: key(p.result))]
 
     def _range(self, points: tuple[Point, ...]) -> Range:
-        return Range(points, from_oldest=points[0].environment.name == self._releases[0].name)
+        return Range(points, from_oldest=points[0].environment.name == self.releases[0].name)

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import msgspec
 
+from gradwatch.host.catalog.case import role_of
 from gradwatch.shared.numeric.outcomes import OUTCOMES, SILENT
 
 RESULTS_FORMAT = 1
 
-# The numeric core's vocabulary, as a type that decoding checks.
+# A literal type, so that decoding refuses a file with an unknown outcome.
 if TYPE_CHECKING:
     Outcome = str
 else:
@@ -39,7 +40,7 @@ class Comparison(Record, frozen=True):
     expected: str | None = None
 
 
-class Signature(NamedTuple):
+class VariantSignature(NamedTuple):
     """What baselines compare: never messages or numbers, which vary between processors."""
 
     outcome: Outcome
@@ -57,9 +58,11 @@ class VariantResult(Record, frozen=True):
     detail: str | None = None
 
     @property
-    def signature(self) -> Signature:
+    def signature(self) -> VariantSignature:
         exception = self.error.type if self.error else None
-        return Signature(self.outcome, tuple(sorted(self.entries.items())), exception, self.symptom)
+        return VariantSignature(
+            self.outcome, tuple(sorted(self.entries.items())), exception, self.symptom
+        )
 
     @property
     def headline(self) -> str:
@@ -84,12 +87,12 @@ class CaseResult(Record, frozen=True):
     verdict: Verdict
     variants: dict[str, VariantResult]
     reason: str | None = None
-    # Set in `run --json` only: a recorded file does not say how it was made.
+    # Only `run --json` sets this. A recorded file never says whether the cache was used.
     cached: bool = False
 
     @property
     def repro(self) -> VariantResult | None:
-        """The first that fails, of `repro` and its neighbours."""
+        """The result of the first `repro` variant that fails, or else of `repro` itself."""
         return self.variants.get(self._shown)
 
     @property
@@ -97,7 +100,7 @@ class CaseResult(Record, frozen=True):
         return [
             name
             for name, variant in self.variants.items()
-            if name.partition("_")[0] == "repro" and variant.outcome not in ("ok", "unsupported")
+            if role_of(name) == "repro" and variant.outcome not in ("ok", "unsupported")
         ]
 
     @property
@@ -128,6 +131,10 @@ class EnvironmentInfo(Record, frozen=True):
     def release(self) -> str:
         """The name without the profile and the platform."""
         return self.name.removesuffix(f"+{self.platform}").removesuffix(f"+{self.profile}")
+
+    def series(self, library: str = "tensorflow") -> str:
+        """Return a library's minor release, such as `2.15`, or "" if it is not installed."""
+        return ".".join(self.packages.get(library, "").split(".")[:2])
 
     def as_release(self) -> "EnvironmentInfo":
         return EnvironmentInfo(self.release, self.python, self.packages)

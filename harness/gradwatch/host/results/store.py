@@ -1,28 +1,62 @@
 """Results on disk: one file for each environment, the same bytes for the same results."""
 
+import functools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
 from gradwatch.host.catalog.case import Case
-from gradwatch.host.catalog.selection import id_of
+from gradwatch.host.envs.home import changing
 from gradwatch.host.envs.platforms import PLATFORMS
 from gradwatch.host.errors import UsageError
 from gradwatch.host.files import DATA_LIMIT, read_text, write_atomically
 from gradwatch.host.project import Project
-from gradwatch.host.results.records import RESULTS_FORMAT, Document, EnvironmentInfo
+from gradwatch.host.results.records import RESULTS_FORMAT, Document
 from gradwatch.host.results.sweep.records import SweepDocument
 
 Stored = TypeVar("Stored", Document, SweepDocument)
+Decoded = TypeVar("Decoded")
 
 
-class _AnyFormat(msgspec.Struct):
+class RecordSet(Generic[Stored]):
+    """The results of cases, or the sweeps, in one folder. Each is read when it is first needed."""
+
+    def __init__(
+        self, names: Callable[[], Iterable[str]], read: Callable[[str], Stored | None]
+    ) -> None:
+        self._names = functools.cache(lambda: sorted({*names()}))
+        self.get: Callable[[str], Stored | None] = functools.cache(read)
+
+    @classmethod
+    def of(cls, documents: Iterable[Stored]) -> "RecordSet[Stored]":
+        by_name = {document.name: document for document in documents}
+        return cls(by_name.keys, by_name.get)
+
+    def select(self, is_wanted: Callable[[str], object] = bool) -> list[Stored]:
+        """Return the records whose names pass `is_wanted`, from the oldest TensorFlow on."""
+        return oldest_first(filter(None, map(self.get, filter(is_wanted, self._names()))))
+
+    @functools.cached_property
+    def releases(self) -> list[Stored]:
+        return [document for document in self.select(is_release) if is_release(document.name)]
+
+    @functools.cached_property
+    def profiles(self) -> list[Stored]:
+        """The releases as they were measured under each profile, on the baseline's platform."""
+        found = self.select(lambda name: "+" in name and "==" not in name)
+        with_profile = (doc for doc in found if doc.environment.profile)
+        on_baseline = (doc for doc in with_profile if not doc.environment.platform)
+        return [doc for doc in on_baseline if is_release(doc.environment.release)]
+
+
+class _Header(msgspec.Struct):
     format: int
+    apis: msgspec.Raw = msgspec.Raw()
 
 
 def file_stem(name: str) -> str:
@@ -39,13 +73,21 @@ def read_document(path: Path) -> Document:
 
 def read_versioned(path: Path, kind: type[Stored], newest: int) -> Stored:
     text = read_text(path, DATA_LIMIT)
+    if (found := _decoded(text, _Header, path).format) > newest:
+        raise UsageError(
+            f"{path} has results format {found}, and this gradwatch reads format "
+            f"{newest}. Upgrade gradwatch; the file was left as it is."
+        )
+    return _decoded(text, kind, path)
+
+
+def is_sweep(path: Path) -> bool:
+    """Say whether the file holds a sweep. One folder may hold both kinds of results."""
+    return bool(_decoded(read_text(path, DATA_LIMIT), _Header, path).apis)
+
+
+def _decoded(text: str, kind: type[Decoded], path: Path) -> Decoded:
     try:
-        found = msgspec.json.decode(text, type=_AnyFormat).format
-        if found > newest:
-            raise UsageError(
-                f"{path} has results format {found}, and this gradwatch reads format "
-                f"{newest}. Upgrade gradwatch; the file was left as it is."
-            )
         return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(
@@ -53,8 +95,12 @@ def read_versioned(path: Path, kind: type[Stored], newest: int) -> Stored:
         ) from None
 
 
-def is_sweep(path: Path) -> bool:
-    return bool(re.search(r'"apis":\s*\{', read_text(path, DATA_LIMIT).partition('"cases":')[0]))
+def results_in(folder: Path) -> RecordSet[Document]:
+    def read(name: str) -> Document | None:
+        path = results_path(folder, name)
+        return read_document(path) if path.exists() and not is_sweep(path) else None
+
+    return RecordSet(lambda: (path.stem for path in folder.glob("*.json")), read)
 
 
 def read_baseline(folder: Path, name: str) -> Document | None:
@@ -66,51 +112,24 @@ def baselines_for(
     project: Project, names: Iterable[str], cases: Iterable[Case]
 ) -> dict[str, Document]:
     """A case from outside the project has no baseline, even if it shares an id with one inside."""
-    own = [case for case in cases if case.path.is_relative_to(project.cases)]
-    # Asked for by a former id, a case is recorded under its present one.
-    keys = {case.id: id_of(case.path, project.cases, project.cases) for case in own}
+    own = [case.id for case in cases if case.path.is_relative_to(project.cases)]
     found = {name: baseline_on_any_platform(project.results, name) for name in names}
     return {
-        name: replace(doc, cases={i: doc.cases[key] for i, key in keys.items() if key in doc.cases})
+        name: replace(doc, cases={key: doc.cases[key] for key in own if key in doc.cases})
         for name, doc in found.items()
         if doc is not None
     }
 
 
 def baseline_on_any_platform(folder: Path, name: str) -> Document | None:
-    """Another platform is held to the baseline, but for what was accepted on that platform."""
+    """Another platform uses the shared baseline, except for the cases accepted on that platform."""
     own, (plain, _, platform) = read_baseline(folder, name), name.rpartition("+")
     shared = read_baseline(folder, plain) if platform in PLATFORMS else None
     return replace(own, cases=shared.cases | own.cases) if own and shared else own or shared
 
 
-def read_folder(folder: Path) -> list[Document]:
-    return oldest_first(read_document(path) for path in folder.glob("*.json") if not is_sweep(path))
-
-
-def read_releases(folder: Path) -> list[Document]:
-    paths = (path for path in folder.glob("*.json") if "+" not in path.stem and not is_sweep(path))
-    return [
-        document
-        for document in oldest_first(map(read_document, paths))
-        if is_release(document.name)
-    ]
-
-
-def read_profiles(folder: Path) -> list[Document]:
-    """The releases as they were measured under each profile."""
-    paths = (path for path in folder.glob("*+*.json") if not is_sweep(path))
-    return [
-        doc for doc in oldest_first(map(read_document, paths)) if is_in_profile(doc.environment)
-    ]
-
-
-def is_in_profile(info: EnvironmentInfo) -> bool:
-    return bool(info.profile) and not info.platform and is_release(info.release)
-
-
 def is_release(name: str) -> bool:
-    """Runs made with --with or --python would distort a release's history."""
+    """Say whether this names a plain release, and not a run with --with, --python or a profile."""
     return "+" not in name and name != "local"
 
 
@@ -142,9 +161,7 @@ def write_document(folder: Path, document: Document) -> None:
 
 
 def add_to_output(folder: Path, run: Document) -> None:
-    """Earlier runs into the same folder keep their cases."""
-    from gradwatch.host.envs.home import changing
-
+    """Write a run's results, and keep the other cases that earlier runs wrote to this folder."""
     with changing(results_path(folder, run.name)):
         earlier = read_baseline(folder, run.name) or run
         kept = {key: result for key, result in earlier.cases.items() if key not in run.cases}
@@ -158,14 +175,12 @@ def add_to_output(folder: Path, run: Document) -> None:
 
 def accept(folder: Path, run: Document, catalogue: Collection[str], *, forget: bool) -> None:
     """Lay what was run over the baseline. `forget` drops results whose case file is gone."""
-    from gradwatch.host.envs.home import changing
-
     with changing(results_path(folder, run.name)):
         baseline = read_baseline(folder, run.name)
         measured = {key: result for key, result in run.cases.items() if result.verdict != "error"}
         kept = {} if baseline is None else baseline.cases
         if baseline is not None and baseline.environment != run.environment:
-            # Results measured beside other packages must not pass for results on these.
+            # Results that were measured with other packages must not be kept under these.
             if stale := [key for key in kept if key in catalogue and key not in measured]:
                 raise UsageError(
                     f"The packages of {run.name} changed since its baseline was recorded, and "

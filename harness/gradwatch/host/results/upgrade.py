@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gradwatch.host.catalog.case import Case, Variant
+from gradwatch.host.catalog.case import Case, Variant, role_of
 from gradwatch.host.results.history import SKIPPED_VERDICTS, state_of
 from gradwatch.host.results.records import CaseResult, Document
 from gradwatch.shared.numeric.outcomes import loudness
@@ -20,7 +20,7 @@ HEADINGS: dict[Effect, str] = {
 
 
 @dataclass(frozen=True)
-class Difference:
+class CaseChange:
     id: str
     effect: Effect
     before: CaseResult
@@ -43,7 +43,7 @@ class Difference:
 
     @property
     def workaround(self) -> str:
-        """For the release on which the problem is present."""
+        """The advice that works on the side where the problem is present."""
         return advice_for(self.case, self._failure) if self.case else "see the case's file"
 
     @property
@@ -76,16 +76,16 @@ def effect_of(before: CaseResult, after: CaseResult) -> Effect | None:
     )
 
 
-def differences(old: Document, new: Document, cases: Mapping[str, Case]) -> list[Difference]:
+def differences(old: Document, new: Document, cases: Mapping[str, Case]) -> list[CaseChange]:
     found = [
-        Difference(case_id, effect, old.cases[case_id], after, cases.get(case_id))
+        CaseChange(case_id, effect, old.cases[case_id], after, cases.get(case_id))
         for case_id, after in new.cases.items()
         if case_id in old.cases and (effect := effect_of(old.cases[case_id], after))
     ]
     return sorted(found, key=rank_of)
 
 
-def rank_of(difference: Difference) -> tuple[int, int, str]:
+def rank_of(difference: CaseChange) -> tuple[int, int, str]:
     return list(HEADINGS).index(difference.effect), difference.loudness, difference.id
 
 
@@ -93,5 +93,5 @@ def _lost_workarounds(before: CaseResult, after: CaseResult) -> list[str]:
     if after.verdict != "affected":
         return []
     worked = [name for name, result in before.variants.items() if result.outcome == "ok"]
-    fixes = [name for name in worked if name.partition("_")[0] == "fix" and name in after.variants]
+    fixes = [name for name in worked if role_of(name) == "fix" and name in after.variants]
     return [name for name in fixes if after.variants[name].outcome != "ok"]

@@ -43,7 +43,7 @@ def read_states(path: Path) -> dict[str, ReportState]:
 
 
 def write_states(path: Path, states: Mapping[str, ReportState]) -> None:
-    """A line for each report, so that a change reads well in a diff."""
+    """Write one line for each report, so that a change reads well in a diff."""
     lines = (msgspec.json.encode({url: state})[1:-1] for url, state in sorted(states.items()))
     text = b'{"format":%d,"reports":{\n%s\n}}\n' % (UPSTREAM_FORMAT, b",\n".join(lines))
     write_atomically(path, text)

@@ -15,7 +15,7 @@ _RECORDED_MESSAGE_LENGTH = 500
 _UNFED_PLACEHOLDER = re.compile(r"(You must feed a value for placeholder tensor) .*")
 
 
-class Change(NamedTuple):
+class BaselineChange(NamedTuple):
     subject: str
     before: str
     after: str
@@ -25,7 +25,7 @@ class Change(NamedTuple):
 
 
 def judge(case: Case, observed: Mapping[str, VariantResult]) -> CaseResult:
-    """A case is unaffected only where its neighbours are too."""
+    """Give the verdict. A case is unaffected only if all its `repro` variants are."""
     variants = {name: _as_recorded(case, result) for name, result in observed.items()}
     if observed["repro"].outcome == "unsupported":
         return CaseResult("unsupported", variants)
@@ -47,7 +47,7 @@ def _verdict_of(case: Case, repro: VariantResult) -> tuple[Verdict, str | None]:
 
 
 def changed_variants(before: CaseResult, after: CaseResult) -> list[str]:
-    """A variant with no baseline is new, like a case with none."""
+    """Name the variants whose signature changed. One that has no baseline is not a change."""
     return [
         name
         for name, result in after.variants.items()
@@ -55,15 +55,17 @@ def changed_variants(before: CaseResult, after: CaseResult) -> list[str]:
     ]
 
 
-def changes(before: CaseResult | None, after: CaseResult) -> list[Change]:
+def changes(before: CaseResult | None, after: CaseResult) -> list[BaselineChange]:
     if before is None or after.verdict == "error":
         return []
     found = [
-        Change(name, _with_symptom(before.variants[name]), _with_symptom(after.variants[name]))
+        BaselineChange(
+            name, _with_symptom(before.variants[name]), _with_symptom(after.variants[name])
+        )
         for name in changed_variants(before, after)
     ]
     if before.verdict != after.verdict:
-        found.insert(0, Change("verdict", before.verdict, after.verdict))
+        found.insert(0, BaselineChange("verdict", before.verdict, after.verdict))
     return found
 
 

@@ -26,7 +26,7 @@ _PHRASE_SHARE = 0.5
 _REPORT_SCORE = 1000
 # What the commonest cause of a symptom gets, and how much less each next one does.
 _CAUSE_SCORE, _CAUSE_STEP, _ALIKE_SCORE = 50, 1, 35
-# What many people have reported is the likelier answer.
+# A case that many people have reported is more likely to be the answer.
 _GAIN_FOR_EACH_REPORT, _MOST_REPORTS = 0.08, 3
 _OUTCOME_WORDS = {
     "none": "none gradient",
@@ -46,7 +46,7 @@ _MODE_WORDS = {
 
 
 class Field(NamedTuple):
-    """A match in some `is_telling` field is needed: one in the prose alone is chance."""
+    """A result must match in an `is_telling` field, since a match in prose is often chance."""
 
     texts: Sequence[str]
     weight: float
@@ -89,7 +89,7 @@ def build_index(
     of_cases = builder.collection({case.id: _case_fields(case, documents) for case in cases}, gains)
     for position, case in enumerate(cases):
         for number in {*numbers_in(" ".join(case.upstream))}:
-            # Of the cases that share a report, one with few others is the closer to it.
+            # Among the cases that link to one report, the case with the fewest links ranks first.
             score = _REPORT_SCORE - len(case.upstream)
             of_cases.postings.setdefault(number, [_REPORT_SCORE]).extend([position, score])
         listed = (words_in(symptom.message) for symptom in case.symptoms)
@@ -114,7 +114,7 @@ def _case_fields(case: Case, documents: Sequence[Document]) -> list[Field]:
     errors = [without_noise(error)[:300] for error in recorded_errors(case, documents)]
     return [
         Field([case.title], 3, has_phrases=True),
-        Field([case.id, *case.aliases, *case.apis], 2, has_phrases=True),
+        Field([case.id, *case.apis], 2, has_phrases=True),
         Field([case.keywords, " ".join(dict.fromkeys(outcomes))], 2),
         Field(list(dict.fromkeys(errors)), 1, is_telling=False, has_phrases=True),
         Field([case.cause], 1, is_telling=False),

@@ -9,7 +9,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from gradwatch.host.search.index import Collection, Index
-from gradwatch.host.search.symptoms import SYMPTOMS, Symptom
+from gradwatch.host.search.symptoms import SYMPTOMS, SymptomQuery
 from gradwatch.host.search.wording import (
     ENDINGS,
     FILLER,
@@ -21,12 +21,12 @@ from gradwatch.host.search.wording import (
 )
 
 LIMITS = {
-    # Of a query's weight, in percent, that a result must account for.
+    # The percentage of a query's weight that a result must match.
     "coverage": 70,
     "coverage_in_field": 12,
-    # Or this many of its pairs of words, as a long error message has.
+    # A result also counts if it matches this many pairs of words, as a long error message does.
     "phrases": 3,
-    # Or this many of its words, in telling fields.
+    # It also counts if it matches this many words in its title, id, APIs or keywords.
     "words": 3,
     # What a listed error message scores where the query holds it.
     "message": 150,
@@ -39,16 +39,16 @@ LIMITS = {
 
 
 class Found(NamedTuple):
-    """The best first."""
+    """The matches of each kind, the best first."""
 
     cases: list[str]
     apis: list[str]
-    symptoms: list[Symptom]
+    symptoms: list[SymptomQuery]
 
 
 class _Query(NamedTuple):
     words: str
-    # Stems, without those that only restate a symptom.
+    # The query's stems, without those that only restate a symptom.
     telling: list[str]
     # All that may score: stems, compounds, pairs and numbers.
     terms: list[str]
@@ -64,7 +64,7 @@ def search(index: Index, text: str) -> Found:
     content = [word for word in words if word not in FILLER]
     is_of_field = bool(re.search(OF_THE_FIELD, " ".join(words), re.ASCII))
     if not is_of_field and not vague.issuperset(content):
-        # Other things do not learn, or get upgraded, too. A NaN is always of this field.
+        # "Does not learn" and "upgrade" are said of other subjects too, so only None and NaN stay.
         symptoms = [symptom for symptom in symptoms if symptom.outcomes]
         vague = {word for symptom in symptoms for word in symptom.words.split()}
     stems = [_stem(index, word, at == len(content) - 1) for at, word in enumerate(content)]
@@ -107,8 +107,8 @@ def _ranked(collection: Collection, query: _Query) -> list[str]:
             elif term in query.telling:
                 covered[position] += weight
                 told[position] += score > 0
-    for message, position in collection.messages if query.telling else ():
-        if f" {message} " in query.words and position not in certain:
+    for message, position in collection.messages:
+        if query.telling and f" {message} " in query.words and position not in certain:
             scores[position] += LIMITS["message"]
             certain.add(position)
     whole = sum(collection.postings.get(t, [collection.unknown_weight])[0] for t in query.telling)

@@ -6,8 +6,8 @@ The orders are editorial: by how often each is the answer in the reports behind 
 from typing import NamedTuple
 
 
-class Symptom(NamedTuple):
-    """`pattern` is matched against the query's words, and `words` say no more than it does."""
+class SymptomQuery(NamedTuple):
+    """`pattern` recognises such a query. `words` only restate the symptom, and do not score."""
 
     name: str
     pattern: str
@@ -32,7 +32,7 @@ COMMONEST_NONE_CASES = (
 _GENERAL = "gradient gradients grad grads model network training train loss value values returns"
 _NOT = r"(not|t|never|no|stops?|stopped)"
 SYMPTOMS = (
-    Symptom(
+    SymptomQuery(
         "lost",
         r"\bno gradients?\b|gradients? do(es)? not exist"
         r"|\b(gradients?|grads?|tape) (\w+ ){0,3}(none|null)\b"
@@ -44,7 +44,7 @@ SYMPTOMS = (
         COMMONEST_NONE_CASES,
         ("none",),
     ),
-    Symptom(
+    SymptomQuery(
         "nan",
         r"\b(nans?|inf|infinite|explod\w+|diverg\w+)\b",
         f"{_GENERAL} nan nans inf infinite becomes become goes turns suddenly few several epoch "
@@ -61,7 +61,7 @@ SYMPTOMS = (
         ),
         ("nan", "inf"),
     ),
-    Symptom(
+    SymptomQuery(
         "stuck",
         rf"\b{_NOT} (\w+ ){{0,2}}(learn|decreas|improv|converg|chang|updat|train|go(ing)? down)"
         r"|\b(loss|accuracy|weights?) (\w+ ){0,2}(stuck|constant|flat|same|plateau|unchanged)"
@@ -83,7 +83,7 @@ SYMPTOMS = (
             "precision/custom_loop_without_loss_scaling",
         ),
     ),
-    Symptom(
+    SymptomQuery(
         "upgrade",
         r"\b(upgrad|migrat)\w*|\b(different|worse) (\w+ ){0,3}(versions?|releases?)\b",
         f"{_GENERAL} upgrade upgrading upgraded migrate migrating migration different worse "

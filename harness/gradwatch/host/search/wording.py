@@ -2,7 +2,7 @@
 
 import re
 
-# Written in what Python's and JavaScript's regular expressions share.
+# These use only the syntax that Python's and JavaScript's regular expressions share.
 PATTERNS = {
     # Log lines and earlier tracebacks, above the last one.
     "preamble": r"^[\s\S]*\nTraceback \(most recent call last\)[^\n]*",
@@ -34,7 +34,7 @@ OF_THE_FIELD = (
     r"|neural|conv[123]?d?|convolution\w*|cnn|backward|initializers?|(res|efficient|mobile|u|v)net[0-9]*|nvp|bijectors?"
     r"|gradcam|lstm|gru|rnn|gan|embeddings?|relu|softmax|dropout|adam|xla|b?float16|ragged)\b"
 )
-# Tried in turn on a word that the catalogue never uses: an ending, and what may have stood there.
+# For a word that the catalogue never uses, each ending is replaced in turn to find a known form.
 ENDINGS = (
     ("s", ""),
     ("es", ""),
@@ -60,7 +60,7 @@ def without_noise(query: str) -> str:
 
 
 def numbers_in(text: str) -> list[str]:
-    """Of upstream reports."""
+    """Return the numbers of the upstream reports that the text mentions."""
     return [f"#{number}" for number in _COMPILED["number"].findall(text)]
 
 

@@ -18,7 +18,7 @@ from gradwatch.host.envs.profiles import Profile
 from gradwatch.host.envs.selection import applies_to
 from gradwatch.host.errors import UnusableBuildError, UsageError
 from gradwatch.host.jobs.bisect.boundaries import Search
-from gradwatch.host.jobs.bisect.subjects import Sighting, Subject
+from gradwatch.host.jobs.bisect.subjects import Observation, Subject
 from gradwatch.host.packages import by_library, library_name
 from gradwatch.host.project import Project
 from gradwatch.host.results.bisection import VersionChange
@@ -50,14 +50,14 @@ class Bisector:
     project: Project
     matrix: Matrix
     subject: Subject
-    recorded: Mapping[str, Sighting]
+    recorded: Mapping[str, Observation]
     bounds: Bounds
     options: Options
     say: Say
     profile: Profile | None = None
     skipped: dict[str, str] = field(default_factory=dict)
     _is_confirming: bool = False
-    _sightings: dict[str, Sighting] = field(default_factory=dict)
+    _observations: dict[str, Observation] = field(default_factory=dict)
 
     def over_releases(self, entries: Sequence[Pinned]) -> list[VersionChange]:
         """The matrix releases are the samples, and the ends of the bounds where there are any."""
@@ -126,7 +126,7 @@ class Bisector:
     def _moving(self, name: str, entry: Pinned, bounds: Bounds) -> list[VersionChange]:
         base = self._locked(entry)
 
-        def observe(version: Version) -> Sighting:
+        def observe(version: Version) -> Observation:
             if version == self._pin(entry, name):
                 return self._release(entry.tensorflow)
             requirement = f"{name}=={version}"
@@ -139,7 +139,7 @@ class Bisector:
         versions = [version for version in releases if version in bounds]
         return self._search(name, versions, observe, held=entry.name)
 
-    def _release(self, version: Version) -> Sighting:
+    def _release(self, version: Version) -> Observation:
         entry = self.matrix.nearest(version)
         entry = next((e for e in self.matrix.entries if e.tensorflow == version), entry)
         if entry.tensorflow != version:
@@ -151,28 +151,30 @@ class Bisector:
             return recorded
         return self._observe(str(version), locked.fingerprint, lambda: locked)
 
-    def _observe(self, label: str, basis: str, build: Callable[[], Locked]) -> Sighting:
+    def _observe(self, label: str, basis: str, build: Callable[[], Locked]) -> Observation:
         key = f"{label} {basis}"
-        sighting = self._sightings.get(key) or self._saved(key)
-        if sighting is None:
+        observation = self._observations.get(key) or self._saved(key)
+        if observation is None:
             try:
-                sighting = self._observe_twice(self._in_profile(build()))
+                observation = self._observe_twice(self._in_profile(build()))
             except UnusableBuildError as error:
                 lines = str(error).splitlines()
-                sighting = Sighting(None, " ".join(dict.fromkeys([lines[0], lines[-1].strip()])))
-            if not sighting.may_pass:
-                self._journal.put(key, sighting)
-        if key not in self._sightings:
-            self.say(f"{label}: {sighting.outcome[:160]}")
-        self._sightings[key] = sighting
-        if sighting.signature is None:
-            self.skipped[label] = sighting.outcome
-        return sighting
+                observation = Observation(
+                    None, " ".join(dict.fromkeys([lines[0], lines[-1].strip()]))
+                )
+            if not observation.may_pass:
+                self._journal.put(key, observation)
+        if key not in self._observations:
+            self.say(f"{label}: {observation.outcome[:160]}")
+        self._observations[key] = observation
+        if observation.signature is None:
+            self.skipped[label] = observation.outcome
+        return observation
 
-    def _observe_twice(self, environment: Locked) -> Sighting:
+    def _observe_twice(self, environment: Locked) -> Observation:
         """In fresh interpreters, while the build is at hand."""
         if self.profile and not applies_to(self.profile, environment):
-            return Sighting(None, f"unsupported: {self.profile.condition}")
+            return Observation(None, f"unsupported: {self.profile.condition}")
         afresh = replace(self.options, isolation="spawn", use_cache=False)
         with closing(Target(environment, replace(afresh, package=None), self.say)) as build:
             build.open()
@@ -183,9 +185,11 @@ class Bisector:
         if first.signature == second.signature:
             return first
         outcome = f"flaky: it gave {first.outcome[:80]}, and then {second.outcome[:80]}"
-        return Sighting(None, outcome, first.environment, may_pass=True)
+        return Observation(None, outcome, first.environment, may_pass=True)
 
-    def _confirmed(self, observe: Callable[[Version], Sighting], version: Version) -> Sighting:
+    def _confirmed(
+        self, observe: Callable[[Version], Observation], version: Version
+    ) -> Observation:
         """A recorded result may be of an earlier text of the case."""
         believed, self._is_confirming = observe(version), True
         try:
@@ -199,15 +203,15 @@ class Bisector:
     def _in_profile(self, environment: Locked) -> Locked:
         return replace(environment, profile=self.profile)
 
-    def _saved(self, key: str) -> Sighting | None:
+    def _saved(self, key: str) -> Observation | None:
         is_trusted = self.options.use_cache and self.options.package is None
-        return self._journal.get(key, Sighting) if is_trusted else None
+        return self._journal.get(key, Observation) if is_trusted else None
 
     def _search(
         self,
         package: str,
         versions: Sequence[Version],
-        observe: Callable[[Version], Sighting],
+        observe: Callable[[Version], Observation],
         samples: int = 2,
         held: str | None = None,
     ) -> list[VersionChange]:

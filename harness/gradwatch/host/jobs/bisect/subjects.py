@@ -17,12 +17,12 @@ from gradwatch.host.errors import HarnessError
 from gradwatch.host.files import digest, read_python
 from gradwatch.host.jobs.sweep import sweep_one
 from gradwatch.host.project import Project
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.history import SKIPPED_VERDICTS, state_of
 from gradwatch.host.results.records import CaseResult, EnvironmentInfo
 from gradwatch.host.results.store import baselines_for, results_path
 from gradwatch.host.results.sweep.items import items_of
 from gradwatch.host.results.sweep.records import SweepDocument
-from gradwatch.host.results.sweep.store import known_releases
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.schedule import Listener
 from gradwatch.host.runner.scripts import ScriptOptions, run_script
@@ -34,8 +34,8 @@ from gradwatch.shared.numeric.outcomes import MODES
 _CHECKOUT_SECONDS = 0.5
 
 
-class Sighting(msgspec.Struct, frozen=True):
-    """`signature` is None where the build says nothing; `outcome` then tells why."""
+class Observation(msgspec.Struct, frozen=True):
+    """What one build did. If it could not be measured, `signature` is None; `outcome` says why."""
 
     signature: str | None
     outcome: str
@@ -49,18 +49,18 @@ class Subject(Protocol):
     def identity(self) -> str:
         """Changes with anything that could change what is observed."""
 
-    def observe(self, environment: Locked, options: Options, say: Say) -> Sighting: ...
+    def observe(self, environment: Locked, options: Options, say: Say) -> Observation: ...
 
-    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Observation]:
         """What the baselines of these environments say already."""
 
 
-def sighting_of(result: CaseResult, environment: EnvironmentInfo) -> Sighting:
+def observation_of(result: CaseResult, environment: EnvironmentInfo) -> Observation:
     signature = None if result.verdict in SKIPPED_VERDICTS else repr(state_of(result))
     # A case that is about a hang lists it, and is then affected.
     if result.verdict == "unexplained" and result.repro and result.repro.outcome == "timeout":
-        return Sighting(None, result.describe(), environment, may_pass=True)
-    return Sighting(signature, result.describe(), environment)
+        return Observation(None, result.describe(), environment, may_pass=True)
+    return Observation(signature, result.describe(), environment)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +71,7 @@ class CaseSubject:
     def identity(self) -> str:
         return digest(self.case.source, state_of_inputs(self.case))
 
-    def observe(self, environment: Locked, options: Options, say: Say) -> Sighting:
+    def observe(self, environment: Locked, options: Options, say: Say) -> Observation:
         repro_only = dataclasses.replace(self.case, variants=self.case.repros)
         with (
             contextlib.closing(Target(environment, options, say)) as target,
@@ -80,13 +80,13 @@ class CaseSubject:
             result = worker.run(repro_only, None)
         if result.verdict == "error":
             raise target.failure or HarnessError(result.reason)
-        return sighting_of(result, target.known_info)
+        return observation_of(result, target.known_info)
 
-    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Observation]:
         # An installer gives its files any times, and nobody edits those.
         edited = self.case.path.stat().st_mtime - _CHECKOUT_SECONDS if project.root else 0
         return {
-            name: sighting_of(document.cases[self.case.id], document.environment)
+            name: observation_of(document.cases[self.case.id], document.environment)
             for name, document in baselines_for(project, names, [self.case]).items()
             if self.case.id in document.cases
             and results_path(project.results, document.name).stat().st_mtime >= edited
@@ -105,30 +105,30 @@ class ApiSubject:
         helpers = sorted(self.project.sweep.glob("*.py"))
         return digest(self.api, *entries, *map(read_python, helpers))
 
-    def observe(self, environment: Locked, options: Options, say: Say) -> Sighting:
+    def observe(self, environment: Locked, options: Options, say: Say) -> Observation:
         table = {self.api: self.calls}
         document, _ = sweep_one(self.project, table, MODES, environment, options, Listener(say))
-        return self._sighting(document)
+        return self._observation(document)
 
-    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Observation]:
         return {
-            document.name: self._sighting(document)
-            for document in known_releases(project)
+            document.name: self._observation(document)
+            for document in Archive.of(project).swept_releases
             if document.name in names
             and self.api in document.apis
             and not document.apis[self.api].modes
         }
 
-    def _sighting(self, document: SweepDocument) -> Sighting:
+    def _observation(self, document: SweepDocument) -> Observation:
         result = document.apis[self.api]
         if not result.is_checked:
-            return Sighting(None, "unsupported", document.environment)
+            return Observation(None, "unsupported", document.environment)
         faults = [item for item in items_of(self.api, result) if not item.kind.is_unimplemented]
         signature = repr([(tuple(item.kind), item.outcomes) for item in faults])
         outcome = " | ".join(item.headline for item in faults) or "no fault"
         if any("timeout" in item.outcomes for item in faults):
-            return Sighting(None, outcome, document.environment, may_pass=True)
-        return Sighting(signature, outcome, document.environment)
+            return Observation(None, outcome, document.environment, may_pass=True)
+        return Observation(signature, outcome, document.environment)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -144,13 +144,13 @@ class ScriptSubject:
         stamps += [f"{path.name} {path.stat().st_mtime_ns}" for path in beside]
         return digest(repr(self.script), repr(self.how), *stamps)
 
-    def observe(self, environment: Locked, options: Options, say: Say) -> Sighting:
+    def observe(self, environment: Locked, options: Options, say: Say) -> Observation:
         run, _ = run_script(self.script, environment, options, self.how, say)
         # How far a script gets in its time depends on the machine, but not which gradients it has.
         has_hung = run.ending == "timeout" and not run.gradients
         signature = None if run.ending == "unsupported" or has_hung else repr(run.signature)
         outcome = "; ".join(run.describe())
-        return Sighting(signature, outcome, run.environment, may_pass=run.ending == "timeout")
+        return Observation(signature, outcome, run.environment, may_pass=run.ending == "timeout")
 
-    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Sighting]:
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Observation]:
         return {}

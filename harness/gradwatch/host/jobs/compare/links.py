@@ -7,12 +7,11 @@ from gradwatch.host.catalog.case import Case
 from gradwatch.host.catalog.selection import select_cases
 from gradwatch.host.jobs.known_faults import meets_a_finding
 from gradwatch.host.project import Project, shipped_project
-from gradwatch.host.results import store
+from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.comparison import Comparison, KnownFault
 from gradwatch.host.results.records import CaseResult, EnvironmentInfo
 from gradwatch.host.results.sweep.items import Item, items_of
 from gradwatch.host.results.sweep.records import ApiResult
-from gradwatch.host.results.sweep.store import baseline_for
 from gradwatch.host.results.upgrade import advice_for
 from gradwatch.shared.protocol.messages import ApiUse, Difference
 
@@ -25,15 +24,12 @@ class Side:
 
     @cached_property
     def cases(self) -> dict[str, CaseResult]:
-        series = ".".join(self._info.packages.get("tensorflow", "").split(".")[:2])
-        names = (f"{series}+{self._info.profile}", self._info.release, series)
-        found = (store.read_baseline(shipped_project().results, name) for name in names)
-        return next((document.cases for document in found if document), {})
+        return Archive.of(shipped_project()).cases_for(self._info)
 
     @cached_property
     def apis(self) -> dict[str, tuple[str, ApiResult]]:
-        """By each of its names."""
-        sweep = baseline_for(self._project, self._info)
+        """Each swept API's usual name and its result, by that name and by each alias."""
+        sweep = Archive.of(self._project).sweep_for(self._info)
         results = sweep.apis.items() if sweep else ()
         return {name: (api, each) for api, each in results for name in (api, *each.aliases)}
 
@@ -78,7 +74,7 @@ class Knowledge:
                     found.append(
                         KnownFault(case.apis[0], case.title, is_met, *place, case.id, advice)
                     )
-        # Each once, at a call that meets it if one does.
+        # Name each fault once, and prefer a call that was seen to meet its condition.
         found.sort(key=lambda fault: (not fault.is_met, fault.api))
         return list({(fault.api, fault.fault): fault for fault in reversed(found)}.values())[::-1]
 
@@ -98,15 +94,16 @@ class Knowledge:
 
     def _explaining(self, difference: Difference, side: Side, other: Side) -> Iterator[Case]:
         """Only a case that tells the two sides apart can account for a difference between them."""
-        cases = [case for case in self._cases if side.is_affected(case)]
+        cases = [
+            case for case in self._cases if side.is_affected(case) and _differs(case, side, other)
+        ]
         if difference.what == "raises":
             for case in cases:
                 listed = (s for s in case.symptoms if s.message and s.exception)
                 told = difference.explanation
                 if any(f"raises {s.exception}:" in told and s.message in told for s in listed):
-                    yield from [case] * _differs(case, side, other)
+                    yield case
             return
-        cases = [case for case in cases if _differs(case, side, other)]
         for cause in difference.causes:
             yield from (case for case in cases if cause in case.explains)
         # An optimizer or a layer can differ for many reasons, so its name alone proves nothing.

@@ -1,17 +1,17 @@
 """The static site, made from the cases and the recorded results alone."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
 import msgspec
 
-from gradwatch.host.catalog.case import Case
+from gradwatch.host.catalog.apis.table import Table
 from gradwatch.host.report.site import data
 from gradwatch.host.report.site.apis import Sweeps
 from gradwatch.host.report.site.folder import SiteFolder
-from gradwatch.host.report.site.model import Site
+from gradwatch.host.report.site.model import Website
 from gradwatch.host.report.site.templating import (
     api_page,
     case_page,
@@ -19,27 +19,15 @@ from gradwatch.host.report.site.templating import (
     map_page,
     release_page,
 )
-from gradwatch.host.results.records import Document
-from gradwatch.host.results.story import Records
+from gradwatch.host.results.archive import Archive
 
 
-def write_site(
-    folder: Path,
-    cases: Sequence[Case],
-    documents: Sequence[Document],
-    records: Records | None = None,
-    sweeps: Sweeps | None = None,
-) -> None:
-    site_folder(folder, cases, records or Records(documents), sweeps or Sweeps()).write()
+def site_folder(folder: Path, archive: Archive, table: Table) -> SiteFolder:
+    sweeps = Sweeps(archive.swept, archive.swept_profiles, table)
+    return SiteFolder(folder, dict(_files(Website(archive, sweeps))))
 
 
-def site_folder(
-    folder: Path, cases: Sequence[Case], records: Records, sweeps: Sweeps
-) -> SiteFolder:
-    return SiteFolder(folder, dict(_files(Site(cases, records, sweeps))))
-
-
-def _files(site: Site) -> Iterator[tuple[str, str]]:
+def _files(site: Website) -> Iterator[tuple[str, str]]:
     templates = environment()
 
     def page(path: str, template: str, **context: object) -> tuple[str, str]:
@@ -50,9 +38,6 @@ def _files(site: Site) -> Iterator[tuple[str, str]]:
         yield page(f"{name}.html", f"{name}.html", section=name, sweep=site.sweeps.latest)
     for entry in site.entries:
         yield page(case_page(entry.case.id), "case.html", entry=entry)
-        for alias in entry.case.aliases:
-            if alias.replace("/", "").replace("-", "_").isidentifier() and alias[0] != "/":
-                yield page(case_page(alias), "moved.html", case=entry.case)
     for release in site.releases:
         yield page(release_page(release.name), "release.html", release=release, section="releases")
     for sweep in site.sweeps.documents:
@@ -61,7 +46,7 @@ def _files(site: Site) -> Iterator[tuple[str, str]]:
         yield page(api_page(api), "api.html", api=api, section="apis")
     for asset in resources.files(__name__).joinpath("static").iterdir():
         yield asset.name, asset.read_text(encoding="utf-8")
-    # Scripts, because a page opened from a file may not fetch.
+    # The data is in scripts, because a page that is opened from a file cannot fetch JSON.
     yield "upgrade-data.js", f"const UPGRADES = {json.dumps(data.upgrade_table(site))};\n"
     yield (
         "search-data.js",

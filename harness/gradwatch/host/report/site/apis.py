@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gradwatch.host.catalog.apis.table import Table
 from gradwatch.host.report.finding_script import finding_script
-from gradwatch.host.report.marks import MARKS, Mark
+from gradwatch.host.report.marks import MARKS, GridMark
 from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.sweep.changes import Change, profile_changes
 from gradwatch.host.results.sweep.history import FAILS, RIGHT, UNKNOWN, ItemHistory, item_histories
@@ -17,23 +17,23 @@ from gradwatch.host.results.sweep.items import Reproducible
 from gradwatch.host.results.sweep.records import ApiResult, SweepDocument
 from gradwatch.shared.numeric.outcomes import MODES, SILENT, UNIMPLEMENTED
 
-# The most telling first.
+# An API gets the first of these marks that any of its checks has.
 API_MARKS = {
     "silent": MARKS["silent"]._replace(meaning="silently wrong"),
     "affected": MARKS["affected"]._replace(meaning="fails"),
-    "blocked": Mark("blocked", "u", "no gradient defined"),
+    "blocked": GridMark("blocked", "u", "no gradient defined"),
     "unaffected": MARKS["unaffected"]._replace(meaning="right"),
     "unsupported": MARKS["unsupported"],
     "unmeasured": MARKS["unmeasured"],
 }
 
 
-class Fault(NamedTuple):
+class ApiFinding(NamedTuple):
     history: ItemHistory
     script: str | None
 
 
-def marks_by_mode(result: ApiResult | None) -> list[Mark]:
+def marks_by_mode(result: ApiResult | None) -> list[GridMark]:
     if result is None:
         return [API_MARKS["unmeasured"]] * len(MODES)
     states: dict[str, set[str]] = {
@@ -49,7 +49,7 @@ def marks_by_mode(result: ApiResult | None) -> list[Mark]:
     return [_most_telling(each) for each in states.values()]
 
 
-def _most_telling(states: set[str]) -> Mark:
+def _most_telling(states: set[str]) -> GridMark:
     return next(mark for state, mark in API_MARKS.items() if state in states)
 
 
@@ -67,8 +67,8 @@ class Sweeps:
         return next(reversed(released or self.documents), None)
 
     @cached_property
-    def marks(self) -> dict[str, dict[str, list[Mark]]]:
-        """By API and release, one for each mode."""
+    def marks(self) -> dict[str, dict[str, list[GridMark]]]:
+        """The mark of each mode, by API and release."""
         names = sorted({api for document in self.documents for api in document.apis})
         return {a: {d.name: marks_by_mode(d.apis.get(a)) for d in self.documents} for a in names}
 
@@ -86,7 +86,7 @@ class Sweeps:
         results = (document.apis.get(api) for document in reversed(self.documents))
         return next((result for result in results if result and result.calls), ApiResult())
 
-    def faults(self, api: str) -> list[Fault]:
+    def faults(self, api: str) -> list[ApiFinding]:
         calls = {call.text: call for call in self.table.get(api, ())}
         documents = {document.name: document for document in self.documents}
         found = []
@@ -96,10 +96,10 @@ class Sweeps:
             finding = text in calls and Reproducible(
                 history.item, calls[text], result, document.environment
             )
-            found.append(Fault(history, finding_script(finding) if finding else None))
+            found.append(ApiFinding(history, finding_script(finding) if finding else None))
         return found
 
-    def groups(self, document: SweepDocument) -> list[tuple[str, list[tuple[str, str, Mark]]]]:
+    def groups(self, document: SweepDocument) -> list[tuple[str, list[tuple[str, str, GridMark]]]]:
         """By namespace: each API that the release has, its name there, and its worst mark."""
         rows = []
         for api in (name for name, result in document.apis.items() if result.calls):
@@ -112,7 +112,7 @@ class Sweeps:
 
     @cached_property
     def turnover(self) -> dict[str, Counter[str]]:
-        """By release: the faults that it `opened` or `fixed`, and those `first` measurable."""
+        """By release, how many faults it `opened` or `fixed`, and how many it `first` showed."""
         counts: dict[str, Counter[str]] = {doc.name: Counter() for doc in self.documents[1:]}
         for history in itertools.chain(*self.histories.values()):
             states = [] if history.item.kind.is_unimplemented else history.states.items()

@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
-from gradwatch.host.report.site.model import Entry, Site
+from gradwatch.host.report.headlines import headline
+from gradwatch.host.report.site.model import Entry, Website
 from gradwatch.host.report.site.templating import case_link
 from gradwatch.host.report.text import printable, shorten
 from gradwatch.host.results.records import CaseResult, EnvironmentInfo
-from gradwatch.host.results.upgrade import HEADINGS, Difference, effect_of
+from gradwatch.host.results.upgrade import HEADINGS, CaseChange, effect_of
 from gradwatch.host.results.upstream import ReportState
 from gradwatch.host.search import wording
 from gradwatch.host.search.index import build_index
@@ -61,7 +62,7 @@ class Compatibility(msgspec.Struct):
     cases: list[PublishedCase]
 
 
-def published(site: Site) -> Compatibility:
+def published(site: Website) -> Compatibility:
     environments = [document.environment for document in site.documents]
     return Compatibility(DATA_FORMAT, environments, [_published(entry) for entry in site.entries])
 
@@ -71,8 +72,8 @@ def schema() -> dict[str, Any]:
     return dialect | msgspec.json.schema(Compatibility)
 
 
-def upgrade_table(site: Site) -> dict[str, object]:
-    """Each pair of a case's few distinct results is judged here, so the page only looks up."""
+def upgrade_table(site: Website) -> dict[str, object]:
+    """Judge each pair of a case's distinct results here, so that the page only looks them up."""
     return {
         "releases": [document.name for document in site.documents],
         "headings": HEADINGS,
@@ -80,11 +81,11 @@ def upgrade_table(site: Site) -> dict[str, object]:
     }
 
 
-def search_table(site: Site) -> dict[str, object]:
+def search_table(site: Website) -> dict[str, object]:
     sweep = site.sweeps.latest
     apis = sweep.apis if sweep else {}
     return {
-        "index": build_index([entry.case for entry in site.entries], site.records.documents, apis),
+        "index": build_index([entry.case for entry in site.entries], site.archive.documents, apis),
         "faulty": [api for api, result in apis.items() if result.is_faulty],
         "symptoms": [symptom._replace(causes=())._asdict() for symptom in SYMPTOMS],
         "patterns": wording.PATTERNS,
@@ -104,7 +105,7 @@ def _published(entry: Entry) -> PublishedCase:
         kind=case.kind,
         upstream=list(case.upstream),
         no_workaround=case.no_workaround,
-        summary=history.summary,
+        summary=headline(history),
         affected=[
             AffectedRange(span.points[0].environment.name, span.points[-1].environment.name)
             for span in history.affected
@@ -125,7 +126,7 @@ def _upgrades(entry: Entry) -> dict[str, object]:
     moves = {}
     for (start, before), (end, after) in itertools.permutations(enumerate(states), 2):
         if effect := effect_of(before, after):
-            move = Difference(entry.case.id, effect, before, after, entry.case)
+            move = CaseChange(entry.case.id, effect, before, after, entry.case)
             advice = {variant.name: variant.advice or variant.name for variant in entry.case.fixes}
             lost = [printable(advice.get(name, name)) for name in move.lost_workarounds]
             workaround = printable(move.workaround)

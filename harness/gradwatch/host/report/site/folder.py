@@ -49,7 +49,7 @@ class SiteFolder:
         return [path for path in unwanted if self._is_ours(path)]
 
     def _is_ours(self, path: Path) -> bool:
-        """A style sheet or a script has no mark, and is ours beside our index."""
+        """A style sheet or a script has no mark, so it counts as ours if index.html is ours."""
         if path.suffix != ".html" and path.name not in _DATA_MARKS:
             return path.is_file() and self._is_ours(self.folder / "index.html")
         if not path.is_file():

@@ -2,17 +2,17 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from gradwatch.host.catalog.case import Case, Variant
 from gradwatch.host.catalog.script import demonstration
 from gradwatch.host.report.site.apis import Sweeps
+from gradwatch.host.results.archive import Archive
+from gradwatch.host.results.case_history import CaseHistory, upstream_lists
 from gradwatch.host.results.history import Range, split_nightly
 from gradwatch.host.results.records import CaseResult, Document
-from gradwatch.host.results.story import Records, Story, upstream_lists
-from gradwatch.host.results.upgrade import Difference, differences, working_fixes
+from gradwatch.host.results.upgrade import CaseChange, differences, working_fixes
 from gradwatch.shared.numeric.outcomes import FAILING, SILENT
 
 # The chart's series, from the axis upwards.
@@ -42,7 +42,7 @@ def symptom_of(result: CaseResult | None) -> str:
 @dataclass(frozen=True)
 class Entry:
     case: Case
-    history: Story
+    history: CaseHistory
     results: list[tuple[Document, CaseResult | None]]
 
     @property
@@ -70,12 +70,12 @@ class Entry:
 
     @property
     def script(self) -> str:
-        """For the newest release that it affects: the fault, and then the workaround."""
+        """A script that shows the fault and its workaround on the newest affected release."""
         newest = self.history.newest_affected
         fault = newest.result.failing_repros[0] if newest else "repro"
         names = [fault if fault in {v.name for v in self.case.repros} else "repro"]
         names += [self.best_fix.name] if self.best_fix else []
-        # What ends the process, or never ends, comes last.
+        # A variant that crashes or hangs runs last, so that the workaround's result is printed.
         is_fatal = newest is not None and symptom_of(newest.result) in ("crash", "timeout")
         is_old = (
             newest is not None and newest.environment.packages.get("tensorflow", "")[:2] == "1."
@@ -84,10 +84,10 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Release:
+class ReleasePage:
     document: Document
     previous: Document | None
-    changes: list[Difference]
+    changes: list[CaseChange]
     affected: list[tuple[Case, CaseResult]]
     measured: int
 
@@ -103,14 +103,19 @@ class Release:
         return sum(change.effect == effect for change in self.changes)
 
 
-class Site:
-    def __init__(self, cases: Sequence[Case], records: Records, sweeps: Sweeps) -> None:
-        released, nightly = split_nightly(records.documents)
+class Website:
+    def __init__(self, archive: Archive, sweeps: Sweeps) -> None:
+        cases = archive.cases
+        released, nightly = split_nightly(archive.documents)
         self.documents = [*released, *([nightly] if nightly else [])]
-        self.latest, self.records, self.sweeps = released[-1], records, sweeps
+        self.latest, self.archive, self.sweeps = released[-1], archive, sweeps
         self._cases = {case.id: case for case in cases}
         self.entries = [
-            Entry(case, Story(case, records), [(d, d.cases.get(case.id)) for d in self.documents])
+            Entry(
+                case,
+                CaseHistory(case, archive),
+                [(d, d.cases.get(case.id)) for d in self.documents],
+            )
             for case in cases
         ]
         pairs = zip([None, *self.documents], self.documents, strict=False)
@@ -151,10 +156,10 @@ class Site:
         seen = {symptom_of(result) for entry in self.entries for _, result in entry.results}
         return [outcome for outcome in FAILING if outcome in seen]
 
-    def _release(self, previous: Document | None, document: Document) -> Release:
+    def _release(self, previous: Document | None, document: Document) -> ReleasePage:
         changes = differences(previous, document, self._cases) if previous else []
         known = [(self._cases[i], r) for i, r in document.cases.items() if i in self._cases]
-        return Release(
+        return ReleasePage(
             document=document,
             previous=previous,
             changes=[change for change in changes if change.case],

@@ -11,6 +11,7 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 from gradwatch.host.report import text
+from gradwatch.host.report.headlines import headline, transition_label
 from gradwatch.host.report.marks import MARKS, mark_of, role_label
 from gradwatch.host.report.site import glossary
 from gradwatch.host.report.site.apis import API_MARKS
@@ -35,8 +36,8 @@ def release_page(name: str) -> str:
 
 
 def api_page(api: str) -> str:
-    """Some file systems would take keras.losses.Huber for keras.losses.huber."""
-    return f"apis/{file_stem(api)}{'-class' * (api != api.lower())}.html"
+    """Some file systems ignore case, so keras.losses.Huber and .huber need different names."""
+    return f"apis/{file_stem(api)}{'' if api == api.lower() else '-class'}.html"
 
 
 def map_page(name: str) -> str:
@@ -60,6 +61,8 @@ def environment() -> jinja2.Environment:
         prose=_prose,
         python=_highlighted,
         shell=shlex.quote,
+        headline=headline,
+        transition_label=transition_label,
         mark=mark_of,
         symptom=symptom_of,
         shorten=text.shorten,

@@ -7,7 +7,7 @@ from gradwatch.host.catalog.apis.points import GENERIC
 from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.sweep.items import Failed, Item, Kind, failed_checks, gathered, items_of
 from gradwatch.host.results.sweep.records import ApiResult, CallResult, Check, SweepDocument
-from gradwatch.host.results.upgrade import HEADINGS, Difference, Effect
+from gradwatch.host.results.upgrade import HEADINGS, CaseChange, Effect
 from gradwatch.shared.numeric.outcomes import UNIMPLEMENTED, loudness
 
 # Checks that agree in `effect`, `other` and `is_gone` make one `Change`.
@@ -41,7 +41,7 @@ class Change:
 class Upgrade:
     old: EnvironmentInfo
     new: EnvironmentInfo
-    cases: list[Difference]
+    cases: list[CaseChange]
     findings: list[Change]
     # In a team's project with results of its own, only those decide the exit status.
     deciding: "Upgrade | None" = None

@@ -37,14 +37,14 @@ def item_histories(api: str, documents: Sequence[SweepDocument]) -> list[ItemHis
     histories = []
     for kind in sorted(present):
         newest = [name for name in present[kind] if name != "nightly"] or ["nightly"]
-        shown, sightings = present[kind][newest[-1]], list(present[kind].values())
+        shown, occurrences = present[kind][newest[-1]], list(present[kind].values())
         passed, states = 0, {}
         for release, result in results.items():
             if release in present[kind]:
                 passed, states[release] = passed + 1, FAILS
             else:
-                # The sightings before and after it need not be in the same calls and modes.
-                around = [*sightings[max(passed - 1, 0) : passed + 1], shown]
+                # The occurrences before and after it need not be in the same calls and modes.
+                around = [*occurrences[max(passed - 1, 0) : passed + 1], shown]
                 states[release] = min((_absence(item, result) for item in around), key=_assurance)
         others = (
             name for name, item in present[kind].items() if not {*item.modes} & {*shown.modes}
@@ -58,8 +58,7 @@ def spans_by_state(states: dict[str, str]) -> dict[str, str]:
     runs: dict[str, list[str]] = {}
     for state, group in itertools.groupby(states, states.__getitem__):
         names = list(group)
-        last = ["nightly"] * (len(names) > 1 and names[-1] == "nightly")
-        names = names[: len(names) - len(last)]
+        last = [names.pop()] if len(names) > 1 and names[-1] == "nightly" else []
         span = f"{names[0]} to {names[-1]}" if len(names) > 2 else ", ".join(names)
         runs.setdefault(state, []).extend([span, *last])
     return {state: ", ".join(each) for state, each in runs.items()}

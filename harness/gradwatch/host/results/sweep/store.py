@@ -7,12 +7,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from gradwatch.host.envs.home import changing
 from gradwatch.host.errors import UsageError
 from gradwatch.host.files import write_atomically
-from gradwatch.host.packages import MODULES
-from gradwatch.host.project import Project, shipped_project
 from gradwatch.host.results import store
-from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.sweep.axes import in_current_axes, with_named_axes
 from gradwatch.host.results.sweep.records import (
     SWEEP_FORMAT,
@@ -41,48 +39,15 @@ def read_sweep(folder: Path, name: str) -> SweepDocument | None:
     return whole
 
 
-def read_folder(folder: Path) -> list[SweepDocument]:
-    """A folder may hold the results of cases too."""
-    stems = {path.stem for path in folder.glob("*.json") if store.is_sweep(path)}
-    stems |= {path.parent.name for path in folder.glob("*/*.json") if store.is_sweep(path)}
-    return store.oldest_first(filter(None, (read_sweep(folder, stem) for stem in stems)))
+def sweeps_in(folder: Path) -> store.RecordSet[SweepDocument]:
+    def names() -> list[str]:
+        shards = (path.parent.name for path in folder.glob("*/*.json"))
+        return [*(path.stem for path in folder.glob("*.json")), *shards]
 
+    def read(name: str) -> SweepDocument | None:
+        return read_sweep(folder, name) if any(map(store.is_sweep, _files(folder, name))) else None
 
-def read_releases(folder: Path) -> list[SweepDocument]:
-    return [document for document in read_folder(folder) if store.is_release(document.name)]
-
-
-def read_profiles(folder: Path) -> list[SweepDocument]:
-    found = (
-        read_sweep(folder, path.stem) for path in folder.glob("*+*.json") if store.is_sweep(path)
-    )
-    return store.oldest_first(doc for doc in found if doc and store.is_in_profile(doc.environment))
-
-
-def known_releases(project: Project) -> list[SweepDocument]:
-    """The project's own sweeps, laid over the shipped ones."""
-    documents: dict[str, SweepDocument] = {}
-    for folder in dict.fromkeys([shipped_project().sweep_results, project.sweep_results]):
-        for own in read_releases(folder):
-            documents[own.name] = overlaid(_if_alike(documents.get(own.name), own.environment), own)
-    return store.oldest_first(documents.values())
-
-
-def baseline_for(project: Project, environment: EnvironmentInfo) -> SweepDocument | None:
-    """The sweep of a release also serves another environment that has the same libraries."""
-    own = read_sweep(project.sweep_results, environment.name)
-    shipped = shipped_project().sweep_results
-    if own is not None and shipped == project.sweep_results and own.name == own.environment.release:
-        return own
-    series = ".".join(environment.packages.get("tensorflow", "").split(".")[:2])
-    found = None
-    for folder in dict.fromkeys([shipped, project.sweep_results]):
-        releases = (series, environment.release)
-        with_profile = (f"{name}+{environment.profile}" for name in releases if environment.profile)
-        for name in dict.fromkeys([*releases, *with_profile]):
-            if alike := _if_alike(read_sweep(folder, name), environment):
-                found = overlaid(found, alike)
-    return overlaid(found, own) if own else found
+    return store.RecordSet(names, read)
 
 
 def overlaid(under: SweepDocument | None, over: SweepDocument) -> SweepDocument:
@@ -101,18 +66,18 @@ def overlaid(under: SweepDocument | None, over: SweepDocument) -> SweepDocument:
 
 
 def encode(document: SweepDocument) -> bytes:
-    """A line for each API, so that a change reads well in a diff."""
+    """Write one line for each API, so that a change reads well in a diff."""
     lines = (msgspec.json.encode({name: api})[1:-1] for name, api in sorted(document.apis.items()))
     frame = msgspec.json.encode(with_named_axes(replace(document, apis={})))
     return frame.replace(b'"apis":{}', b'"apis":{\n%s\n}' % b",\n".join(lines), 1) + b"\n"
 
 
 def write_sweep(folder: Path, document: SweepDocument, shard: str | None = None) -> None:
-    """A whole sweep replaces its environment's shards."""
+    """Write a shard, or a whole sweep, which replaces its environment's shards."""
     stale = [] if shard else _files(folder, document.name)
     whole = store.results_path(folder, document.name)
     path = store.results_path(_shard_folder(folder, document.name), shard) if shard else whole
-    # Reading refuses a file that is not ours to replace.
+    # Reading raises for a damaged file or a newer format, which must not be overwritten.
     for each in {*stale, *filter(Path.exists, [path])}:
         read_file(each)
     write_atomically(path, encode(document))
@@ -123,8 +88,6 @@ def write_sweep(folder: Path, document: SweepDocument, shard: str | None = None)
 
 
 def accept(folder: Path, run: SweepDocument, table: Collection[str], *, is_whole: bool) -> None:
-    from gradwatch.host.envs.home import changing
-
     with changing(store.results_path(folder, run.name)):
         baseline = read_sweep(folder, run.name)
         if baseline is not None:
@@ -152,13 +115,8 @@ def _shard_folder(folder: Path, name: str) -> Path:
     return folder / store.file_stem(name)
 
 
-def _if_alike(document: SweepDocument | None, other: EnvironmentInfo) -> SweepDocument | None:
-    own = document.environment.packages if document else {}
-    return document if all(own.get(name) == other.packages.get(name) for name in MODULES) else None
-
-
 def _with_modes_of(under: ApiResult | None, over: ApiResult) -> ApiResult:
-    """A sweep of some modes keeps the others, if the entry is still the same."""
+    """Keep the earlier results of the modes that were not swept again, if the entry is the same."""
     kept = {*under.mode_names} - {*over.mode_names} if under else set()
     if under is None or not kept or _axes(under) != _axes(over):
         return over
