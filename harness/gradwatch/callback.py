@@ -87,7 +87,7 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
         self.missing: List[str] = []
 
     def set_model(self, model: Any) -> None:
-        """Not `on_train_begin`: by then `fit` has chosen its graph."""
+        """Start listening here, since by `on_train_begin`, `fit` has already chosen its graph."""
         super().set_model(model)
         has_batch = self._batch[0] is not None
         if self._tap is not None:
@@ -134,7 +134,11 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
         return int(self.model.steps_per_execution) if is_keras_3 else 1
 
     def _batches_done(self, batch: int) -> int:
-        """Of several steps in one call, Keras 3 before 3.11 names the first and not the last."""
+        """Count the batches of this epoch that are done.
+
+        With `steps_per_execution`, Keras 3 before 3.11 passes the first batch of a call as `batch`,
+        and not the last.
+        """
         if self._steps_per_call == 1:
             return batch + 1
         if self.params.get("steps"):
@@ -193,7 +197,7 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
         return chosen
 
     def _gradients_leaving_no_trace(self, weights: Dict[str, Any]) -> Dict[str, Any]:
-        """A forward pass moves statistics, metrics and random state, so all are put back."""
+        """Compute the batch's gradients, then restore statistics, metrics and random state."""
         restore_generators = _save_generators(self.model)
         try:
             if self._compute is None:
@@ -211,7 +215,11 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
         return {tag: value.numpy().astype(np.float64).ravel() for tag, value in gradients.items()}
 
     def _traced(self, weights: Dict[str, Any]) -> Callable[[], Dict[str, Any]]:
-        """A graph of its own has random ops of its own, even when the model runs eagerly."""
+        """Return a function that computes the batch's gradients.
+
+        It is a separate graph even if the model runs eagerly, so that its random ops do not use up
+        the random numbers of training.
+        """
 
         optimizer = self.model.optimizer
         scaled = getattr(
@@ -220,7 +228,7 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
 
         def compute() -> Dict[str, Any]:
             with tf.GradientTape() as tape:
-                # Unscaled, small gradients would vanish in float16.
+                # Without loss scaling, small gradients would underflow in float16.
                 loss = scaled(self._loss(*self._batch))
             pairs = zip(weights, tape.gradient(loss, list(weights.values())))
             dense = {tag: tf.convert_to_tensor(g) for tag, g in pairs if g is not None}
@@ -249,11 +257,12 @@ class GradientLogger(tf.keras.callbacks.Callback):  # type: ignore[misc]
 
 
 class _Tap:
-    """Keeps what the model's optimizers apply: after unscaling, clipping and accumulation."""
+    """Records the gradients that optimizers apply, after unscaling, clipping and accumulation."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        # By weight: its last gradient, and the ratio, which is negative until the next update.
+        # Each weight has a variable for its last gradient, and one for its update-to-weight ratio.
+        # The ratio is negative until the next update.
         self._slots: Dict[int, Tuple[Any, Any]] = {}
         self._tapped: List[Tuple[Any, str]] = []
         self._has_taken_update = False
@@ -279,7 +288,7 @@ class _Tap:
         self._trace_again()
 
     def take(self, weights: Dict[str, Any]) -> Tuple[Dict[str, Any], Dict[str, float], List[str]]:
-        """What was applied since the last time, and the weights that never get a gradient."""
+        """Return the gradients and ratios since the last call, and the weights with no gradient."""
         slots = {tag: self._slots.get(_identity(weight)) for tag, weight in weights.items()}
         fresh = {tag: s for tag, s in slots.items() if s is not None and not s[1].numpy() < 0}
         gradients = {tag: s[0].numpy().astype(np.float64).ravel() for tag, s in fresh.items()}
@@ -358,7 +367,7 @@ class _Tap:
 
 
 def _optimizers_of(model: Any) -> List[Any]:
-    """A GAN keeps several, under names of its own."""
+    """Return all the model's optimizers. A GAN keeps several, in attributes of its own."""
     found = []
     for held in [model.optimizer, *vars(model).values()]:
         members = held.values() if isinstance(held, dict) else held
@@ -369,7 +378,7 @@ def _optimizers_of(model: Any) -> List[Any]:
 
 
 def _identity(weight: Any) -> int:
-    """The same for Keras's variable, TensorFlow's inside it, and each device's copy."""
+    """Return one key for a Keras variable, the tf.Variable inside it, and each device's copy."""
     variable = vars(weight).get("_value", weight)
     container = getattr(variable, "_distributed_container", None)
     return id(container() if container else variable)
@@ -408,7 +417,7 @@ def _require_tensorboard() -> None:
 
 
 def _as_tensors(data: Any) -> Any:
-    """As `fit` converts its data."""
+    """Convert a batch to tensors, as `fit` does."""
     if isinstance(data, dict):
         return {name: _as_tensors(part) for name, part in data.items()}
     if isinstance(data, (list, tuple)) and not all(map(np.isscalar, tf.nest.flatten(data))):
@@ -430,7 +439,7 @@ def _first_values(gradient: Any) -> str:
 
 
 def _save_generators(model: Any) -> Callable[[], None]:
-    """Returns the function that restores the random state kept in Python."""
+    """Save the random state that is kept in Python, and return a function that restores it."""
     python, numpy = random.getstate(), np.random.get_state()
     # From 2.7, Keras 2 counts a seeded layer's calls in a plain object, even while tracing.
     held = [part for layer in getattr(model, "submodules", ()) for part in vars(layer).values()]

@@ -40,8 +40,7 @@ def test_lost_unused_and_wrong_are_told_apart():
     wanted = {"good": "ok", "lost": "lost", "rounded": "lost", "unused": "unused", "wrong": "wrong"}
     assert result.statuses == wanted, result
     assert not result
-    with np.testing.assert_raises_regex(AssertionError, "the tape gives 2.64 and .* give 2.4"):
-        result.assert_ok()
+    assert "the tape gives 2.64 and finite differences give 2.4" in repr(result)
 
 
 def test_only_variables_that_were_compared_count():

@@ -18,7 +18,8 @@ from gradwatch.shared.numeric.differences import random_like
 from gradwatch.shared.numeric.sampling import Slopes, is_same
 from gradwatch.shared.numeric.tolerances import Array, precision_of, widen
 
-# From the sources' present values to a flat list of tensors.
+# A function takes the variables and tensors to differentiate by, and returns a flat list of
+# outputs.
 Function = Callable[[List[Any]], List[Any]]
 _REPEATS = 3
 
@@ -63,10 +64,6 @@ class CheckResult:
             return f"no gradient was compared: {others}"
         agreement = f"gradients agree for {self._evidence.checked} variable(s)"
         return f"{agreement}; not compared: {others}" if others else agreement
-
-    def assert_ok(self) -> None:
-        if not self:
-            raise AssertionError(repr(self))
 
 
 def check(
@@ -161,7 +158,7 @@ def _is_variable(source: Any) -> bool:
 
 
 def _calling(loss_fn: Callable[..., Any], named: Dict[str, Any]) -> Function:
-    """`loss_fn` takes the tensors, or else all the sources."""
+    """Wrap `loss_fn`, which may take either just the tensors or all the sources as arguments."""
     tensors = [i for i, source in enumerate(named.values()) if not _is_variable(source)]
     choices = (tensors, list(range(len(named))))
     passed = next((indices for indices in choices if _takes(loss_fn, len(indices))), None)
@@ -189,7 +186,10 @@ def _takes(function: Callable[..., Any], count: int) -> bool:
 
 
 def _weighted_gradients(function: Function, sources: List[Any]) -> Tuple[List[Any], Array]:
-    """With the cotangent, flat. All ones would hide a permutation, and any fault of a softmax."""
+    """Return the gradients of the randomly weighted outputs, and those weights as one vector.
+
+    Weights of one would hide a gradient that is permuted, and any fault in that of a softmax.
+    """
     with tf.GradientTape() as tape:
         tape.watch([source for source in sources if not _is_variable(source)])
         outputs = function(sources)
@@ -220,12 +220,13 @@ def _flat(tensors: List[Any]) -> Array:
 
 
 class _Derivative:
-    """The tape's derivative of `function`, beside the function itself."""
+    """The tape's derivative of `function`, to be judged against differences of the function."""
 
     def __init__(self, function: Function, sources: List[Any], saved: Snapshot, order: int) -> None:
         self._function, self._sources, self._order = function, sources, order
         self._gradients, self._cotangent = _weighted_gradients(function, sources)
-        # Integers hold the state of random generators. They run on, or dropout would go unseen.
+        # Integer variables hold the state of random generators, and are not restored between calls.
+        # Otherwise dropout would repeat its mask, and the loss would not be seen to be random.
         self._side_effects = [pair for pair in saved.changed() if _is_inexact(pair[1])]
         restore(self._side_effects)
         repeats = [self._evaluate(sources) for _ in range(_REPEATS)]
@@ -274,7 +275,7 @@ class _Derivative:
 
     def _evaluate(self, sources: List[Any]) -> List[Any]:
         try:
-            # Copied, since an output may be a variable that is about to be restored.
+            # An output is copied, since it may be a variable that is about to be restored.
             return [tf.identity(output) for output in self._function(sources)]
         finally:
             restore(self._side_effects)

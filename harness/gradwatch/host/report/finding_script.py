@@ -4,7 +4,7 @@ import pprint
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gradwatch.host.catalog.apis.points import points_of
 from gradwatch.host.catalog.apis.signature import LIBRARIES, is_own
@@ -88,17 +88,11 @@ import sys
 for folder in {folders!r}:
     sys.path.append(os.path.join(os.path.dirname(__file__), folder))
 """
-_REPROS = {
-    "reverse": "return gradient(loss, x)",
-    "graph": "return tf.function(lambda: gradient(loss, x))()",
-    "xla": "return compiled(lambda: gradient(loss, x))()",
-    "second": "return gradient(lambda: slope(loss), x)",
-    "forward": """\
+_FORWARD_MODE = """\
 tangent = tf.cast(np.linspace(1, 2, np.size(x.numpy())).reshape(x.shape), x.dtype)
 with tf.autodiff.ForwardAccumulator(x, tangent) as accumulator:
     value = loss()
-return accumulator.jvp(value)""",
-}
+return accumulator.jvp(value)"""
 _SLOPE = '''
 
 def slope(loss):
@@ -115,34 +109,25 @@ def compiled(function):
     is_new = "jit_compile" in inspect.signature(tf.function).parameters
     return tf.function(function, **{"jit_compile" if is_new else "experimental_compile": True})
 '''
-_START = 'x, loss = build("{dtype}")'
-# Any exception is the symptom of a gradient that raises, so the forward pass is tried alone first.
-_GUARDED_START = """\
+# A case about a gradient that raises accepts any exception as its symptom. So the forward pass is
+# tried alone first, and its failure is told apart.
+_GUARDED = """\
 try:
-    x, loss = build("{dtype}")
+    {start}
     {forward}
 except Exception as error:
     raise RuntimeError(f"No forward pass: {{error}}") from error"""
-_FORWARD_PASSES = {"graph": "tf.function(loss)()", "xla": "compiled(loss)()"}
 _BLOCKED = """\
 # [[tool.gradwatch.blocked]]
 # symptom = "raises RuntimeError: No forward pass"
 # reason = "The function itself fails, so its gradient cannot be measured."
 """
-_ALONG_TANGENT = "np.linspace(1, 2, result.size).dot(result.real.ravel())"
 _WEIGHTS = """\
 call(*map(tf.convert_to_tensor, inputs))
 weights = [w if isinstance(w, tf.Variable) else w.value for w in layer.trainable_variables]
 for seed, w in enumerate(weights):
     odd = np.random.RandomState(seed).randint(-24, 24, w.shape) * 2 + 1
     w.assign(tf.cast(odd / 64, w.dtype))"""
-_SUBJECTS = {
-    "reverse": "gradient",
-    "graph": "gradient in `tf.function`",
-    "xla": "gradient under XLA",
-    "forward": "forward-mode derivative",
-    "second": "second derivative",
-}
 _VERBS = {
     "nan": "is NaN",
     "inf": "is infinite",
@@ -154,51 +139,102 @@ _VERBS = {
 }
 
 
+class _ModeCode(NamedTuple):
+    """The parts of a script that depend on the mode."""
+
+    title: str
+    repro: str
+    forward: str = "loss()"
+    helper: str = ""
+    differenced: str = "loss()"
+    expected: str = "result"
+    requirement: str = "tensorflow"
+
+
+_MODE_CODE = {
+    "reverse": _ModeCode("gradient", "return gradient(loss, x)"),
+    "graph": _ModeCode(
+        "gradient in `tf.function`",
+        "return tf.function(lambda: gradient(loss, x))()",
+        forward="tf.function(loss)()",
+    ),
+    "xla": _ModeCode(
+        "gradient under XLA",
+        "return compiled(lambda: gradient(loss, x))()",
+        forward="compiled(loss)()",
+        helper=_COMPILED,
+        requirement="tensorflow>=2.1",
+    ),
+    "forward": _ModeCode(
+        "forward-mode derivative",
+        _FORWARD_MODE,
+        expected="np.linspace(1, 2, result.size).dot(result.real.ravel())",
+        requirement="tensorflow>=2.1",
+    ),
+    "second": _ModeCode(
+        "second derivative",
+        "return gradient(lambda: slope(loss), x)",
+        helper=_SLOPE,
+        differenced="slope(loss)",
+    ),
+}
+
+
 def finding_script(finding: Reproducible, module_folders: Sequence[str] = ()) -> str:
-    """`module_folders` are relative to the script, and serve a team's own API."""
+    """Return a script that shows the finding.
+
+    For a team's own API, `module_folders` says where its module is, relative to the script.
+    """
     item, call, result, where = finding
     _, (mode, dtype, point, argument), outcome, _ = item.example
+    code, outcomes = _MODE_CODE[mode], result.outcomes()
     is_complex, is_half = dtype.startswith("complex"), dtype.endswith("16")
-    refused = {check.dtype for check, seen in result.outcomes().items() if seen == "unsupported"}
-    working = {check.dtype for check, seen in result.outcomes().items() if seen != "unsupported"}
+    runs_in_float64 = {o != "unsupported" for c, o in outcomes.items() if c.dtype == "float64"}
     position, inputs = result.arguments.split().index(argument), len(call.signature.domains)
     has_weights = len(result.arguments.split()) > inputs
     does_raise = outcome in ("raises", UNIMPLEMENTED)
-    start = _GUARDED_START if does_raise else _START
-    start = start.format(dtype=dtype, forward=_FORWARD_PASSES.get(mode, "loss()"))
-    imports = list(dict.fromkeys([LIBRARIES["np"], *call.code.imports]))
-    if module_folders and is_own(item.api):
-        imports.insert(0, _FIND_MODULE.format(folders=[Path(f).as_posix() for f in module_folders]))
-    if mode == "xla":
-        imports.insert(0, "import inspect\n")
-    title = f"The {_SUBJECTS[mode]} of `{item.api}` {_VERBS.get(outcome, f'is {outcome}')}."
-    libraries = ["tensorflow>=2.1" if mode in ("xla", "forward") else "tensorflow"]
-    needs_keras_3 = item.api.startswith("keras.ops.")
-    keras = "import keras" if needs_keras_3 else f"\n{LIBRARIES['keras']}"
-    libraries += ["keras>=3"] * needs_keras_3
-    libraries += ["tensorflow-probability"] * (LIBRARIES["tfp"] in imports)
+    start = f'x, loss = build("{dtype}")'
+    if does_raise:
+        start = _GUARDED.format(start=start, forward=code.forward)
+    imports, dependencies = _imports(call, mode, module_folders)
     version = where.packages.get("tensorflow", where.name)
     cause = f"Seen on TensorFlow {version}, by `{argument}`, in {dtype}, at the point `{point}`."
     return _SCRIPT.format(
-        dependencies=", ".join(f'"{name}"' for name in libraries),
+        dependencies=", ".join(f'"{name}"' for name in dependencies),
         kind="unimplemented" if outcome == UNIMPLEMENTED else "bug",
         symptom="raises" if does_raise else outcome,
-        blocked=_BLOCKED * does_raise,
+        blocked=_BLOCKED if does_raise else "",
         rtol=0.1 if is_half else 1e-3,
         atol=0.1 if is_half else 1e-4,
-        title=title,
+        title=f"The {code.title} of `{item.api}` {_VERBS.get(outcome, f'is {outcome}')}.",
         cause=textwrap.fill(cause, 88),
-        imports="\n".join(imports).replace(LIBRARIES["keras"], keras),
+        imports=imports,
         build=textwrap.indent(_build(call, point, is_complex, has_weights), "    "),
         source=f"inputs[{position}]" if position < inputs else f"weights[{position - inputs}]",
         start=textwrap.indent(start, "    "),
-        helper={"second": _SLOPE, "xla": _COMPILED}.get(mode, ""),
-        wide=dtype if is_complex else "float32" if "float64" in refused - working else "float64",
-        repro=textwrap.indent(_REPROS[mode], "    "),
+        helper=code.helper,
+        wide=dtype if is_complex else "float32" if runs_in_float64 == {False} else "float64",
+        repro=textwrap.indent(code.repro, "    "),
         steps="(1e-3, 1e-3j)" if is_complex else "(1e-3,)",
-        differenced="slope(loss)" if mode == "second" else "loss()",
-        expected=_ALONG_TANGENT if mode == "forward" else "result",
+        differenced=code.differenced,
+        expected=code.expected,
     )
+
+
+def _imports(call: Call, mode: str, module_folders: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the script's import statements, and the packages that it depends on."""
+    imports = list(dict.fromkeys([LIBRARIES["np"], *call.code.imports]))
+    if module_folders and is_own(call.api):
+        imports.insert(0, _FIND_MODULE.format(folders=[Path(f).as_posix() for f in module_folders]))
+    if mode == "xla":
+        imports.insert(0, "import inspect\n")
+    dependencies, keras = [_MODE_CODE[mode].requirement], f"\n{LIBRARIES['keras']}"
+    if call.api.startswith("keras.ops."):
+        dependencies.append("keras>=3")
+        keras = "import keras"
+    if LIBRARIES["tfp"] in imports:
+        dependencies.append("tensorflow-probability")
+    return "\n".join(imports).replace(LIBRARIES["keras"], keras), dependencies
 
 
 def _build(call: Call, point: str, is_complex: bool, has_weights: bool) -> str:
@@ -211,7 +247,9 @@ def _build(call: Call, point: str, is_complex: bool, has_weights: bool) -> str:
     lines += ["]", "inputs = [tf.Variable(tf.cast(np.array(value), dtype)) for value in values]"]
     lines += [*filter(None, [code.setup]), f"\ndef call({', '.join(names)}):"]
     lines += [f"    {line}" for line in code.body]
-    return "\n".join([*lines, *[f"\n{_WEIGHTS}"] * has_weights])
+    if has_weights:
+        lines.append(f"\n{_WEIGHTS}")
+    return "\n".join(lines)
 
 
 def _literal(value: Any) -> str:

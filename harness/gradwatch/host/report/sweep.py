@@ -30,10 +30,12 @@ def as_text(document: SweepDocument) -> Iterator[str]:
     items = _items(document)
     for heading, is_unimplemented in (("Faults", False), ("No gradient defined", True)):
         group = [item for item in items if item.kind.is_unimplemented == is_unimplemented]
-        yield from [f"\n{heading} on {document.name} ({len(group)})"] * bool(group)
+        if group:
+            yield f"\n{heading} on {document.name} ({len(group)})"
         for item in group:
             yield f"  {item.api}: {item.headline}"
-            yield from [f"      {item.evidence}"] * (not is_unimplemented)
+            if not is_unimplemented:
+                yield f"      {item.evidence}"
     unchecked = {api: result for api, result in document.apis.items() if not result.is_checked}
     if len(unchecked) <= _REFUSALS_SHOWN:
         yield from (f"{api}: {coverage(result)}" for api, result in unchecked.items())
@@ -65,7 +67,7 @@ def as_json(document: SweepDocument) -> dict[str, object]:
 
 
 def coverage(result: ApiResult) -> str:
-    """The modes and dtypes in which some check had a truth."""
+    """Say in which modes and dtypes the API was checked, or why it was not."""
     cells = _measured_cells(result)
     if not cells:
         reasons = (why_unchecked(call) for call in result.calls.values())
@@ -76,17 +78,18 @@ def coverage(result: ApiResult) -> str:
 
 
 def api_text(api: str, documents: Sequence[SweepDocument]) -> Iterator[str]:
-    """For `show`. Takes the oldest release first."""
+    """Yield the lines of `show` for an API. `documents` has the oldest release first."""
     results = {document.name: document.apis[api] for document in documents if api in document.apis}
     if not results:
         yield f"Not recorded. Check it now: gradwatch sweep {api}"
         return
     newest = next((r for r in reversed(results.values()) if r.calls), ApiResult())
-    yield from [f"Also named {', '.join(newest.aliases)}"] * bool(newest.aliases)
+    if newest.aliases:
+        yield f"Also named {', '.join(newest.aliases)}"
     for text, call in newest.calls.items():
-        yield f"Called with {text}" + f"\n    at {', '.join(call.points.split())}" * bool(
-            call.points
-        )
+        yield f"Called with {text}"
+        if call.points:
+            yield f"    at {', '.join(call.points.split())}"
     histories = item_histories(api, documents)
     for history in histories:
         item = history.item
@@ -108,7 +111,8 @@ def profile_text(
     for info, changes in profile_changes(documents, narrowed):
         lead = f"With {info.profile} on {info.release}"
         yield from (f"{lead}: {' -> '.join(change.sides)}" for change in changes)
-        yield from [f"{lead}: no finding differs"] * (not changes)
+        if not changes:
+            yield f"{lead}: no finding differs"
 
 
 def markdown_report(
@@ -116,7 +120,7 @@ def markdown_report(
     reasons: Mapping[str, str],
     profiles: Sequence[SweepDocument] = (),
 ) -> str:
-    """`reasons` says why a gradient function is not exercised."""
+    """Return the sweep's report. `reasons` says why each unexercised gradient function is so."""
     latest = [document for document in documents if document.name != "nightly"][-1:] or documents
     newest = latest[-1]
     lines = [
@@ -178,7 +182,7 @@ def _measured_cells(result: ApiResult) -> set[tuple[str, str]]:
 
 
 def _is_covered(mode: str, results: Sequence[ApiResult]) -> bool:
-    """Asked of every API, and not lacking in the release."""
+    """Whether the mode was run for every API, and the release has it."""
     is_measured = any(mode == seen for result in results for seen, _ in _measured_cells(result))
     return is_measured and all(mode in result.mode_names for result in results)
 

@@ -41,7 +41,7 @@ _ABSENT = re.compile(r"AttributeError: module |ModuleNotFoundError: No module na
 
 
 class Checked(msgspec.Struct, frozen=True):
-    """`is_confirmed` if a fresh interpreter gave these failures."""
+    """One call's result. `is_confirmed` says that a fresh interpreter gave the same failures."""
 
     result: CallResult
     gradient_functions: list[str]
@@ -49,7 +49,7 @@ class Checked(msgspec.Struct, frozen=True):
 
     @property
     def is_absent(self) -> bool:
-        """The release lacks the API, or its library."""
+        """Whether the release lacks the API or its library."""
         return bool(_ABSENT.match(self.result.refusal or ""))
 
 
@@ -62,7 +62,7 @@ class Sweeper:
         for prober in self._probers:
             self._idle.put(prober)
         self._threads = ThreadPoolExecutor(self._jobs)
-        #: By API. Calls that share a process share its time evenly.
+        #: The seconds spent on each API. Calls that shared a process split its time evenly.
         self.seconds: defaultdict[str, float] = defaultdict(float)
 
     def close(self) -> None:
@@ -133,10 +133,10 @@ class Sweeper:
         return CheckCall(source_of(call), inputs, list(points), cells, {}, paths, may_batch)
 
     def _retrial(self, call: Call, result: CallResult, baseline: CallResult) -> CheckCall:
-        """Whatever fails now or failed before, one point at a time."""
+        """Return a task that repeats, one point at a time, what fails now or in the baseline."""
         suspects = [check for each in (result, baseline) for check, _ in each.failed()]
         cells = {(check.mode, check.dtype) for check in suspects if result.refusal is None}
-        # A narrow dtype is judged beside the widest.
+        # A narrow dtype is judged against float64, so that is run too.
         cells |= {(mode, "float64") for mode, dtype in cells if not dtype.startswith("complex")}
         ordered = [(m, dtype) for dtype in call.dtypes for m in MODES if (m, dtype) in cells]
         return self._task(call, ordered, {GENERIC, *(check.point for check in suspects)})
@@ -182,8 +182,9 @@ class Sweeper:
                     task.fatal[reply.progress] = "timeout" if reply.timed_out else "crash"
                 else:
                     raise HarnessError(
-                        f"A probe on {self._target.environment.name} {reply.ended} between two "
-                        "checks. Run it again, with fewer jobs or a longer `timeout`."
+                        f"The process that ran checks on {self._target.environment.name} stopped "
+                        f"({reply.ended}), and no single check was the cause. Run the sweep "
+                        "again, with fewer jobs or a longer `timeout`."
                     )
 
     @contextlib.contextmanager
@@ -200,7 +201,7 @@ class Sweeper:
         return cache.get(_cache_key(call, modes), Checked) if cache and is_usable else None
 
     def _remember(self, call: Call, modes: Sequence[str], checked: Checked) -> None:
-        # A busy machine can cause a timeout.
+        # A timeout is never cached, since a busy machine can cause one.
         has_hung = any(failure.outcome == "timeout" for failure in checked.result.failures)
         if self._target.cache and not has_hung and not is_own(call.api):
             self._target.cache.put(_cache_key(call, modes), checked)
@@ -213,12 +214,12 @@ def _last_words(reply: Reply) -> str:
 
 
 def _handling(call: Call) -> tuple[float, bool]:
-    """A team's own code gets a process to itself."""
+    """Return the call's timeout, and whether it needs its own process, as a team's code does."""
     return call.timeout, is_own(call.api)
 
 
 def _dealt(indices: list[int], most: int, workers: int) -> list[list[int]]:
-    """Into runs of neighbours, as many as keep all workers busy."""
+    """Split `indices` into runs of at most `most`, enough of them to keep all workers busy."""
     count = -(-len(indices) // most)
     count += -count % workers if len(indices) > _CALLS_PER_FORK // 4 else 0
     ends = [len(indices) * part // count for part in range(count + 1)]

@@ -5,8 +5,8 @@ from typing import Callable, Dict, List, NamedTuple, Optional, Sequence
 
 import numpy as np
 
+from gradwatch.inside.sweep.flat_call import FlatCall, Measured
 from gradwatch.inside.sweep.modes import Step
-from gradwatch.inside.sweep.subject import Measured, Subject
 from gradwatch.shared.numeric.tolerances import Array
 from gradwatch.shared.protocol.stable_text import describe_exception
 
@@ -35,7 +35,7 @@ class Failure(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """The rows that failed, or were not tried, hold NaN."""
+    """One mode's results at all points. `rows` lists the points that ran; the others hold NaN."""
 
     measured: Measured
     failures: Dict[int, Failure]
@@ -58,7 +58,11 @@ def failure_of(error: BaseException) -> Failure:
 
 
 class Attempts:
-    """Says what it is about to do, so that a later try can leave out whatever killed this one."""
+    """Runs evaluations, and reports each one's label to the host before it starts.
+
+    If one crashes or hangs, the host starts the call again with that label in `fatal`, and the
+    evaluation is then skipped.
+    """
 
     def __init__(
         self, points: Sequence[str], fatal: Dict[str, str], progress: Callable[[str], None]
@@ -68,25 +72,25 @@ class Attempts:
         self._hung = {(dtype, point) for mode, dtype, point in hangs if mode in _IN_EVERY_MODE}
 
     def begin(self, label: str) -> Optional[Failure]:
-        """The failure, if this was fatal before."""
+        """Announce an evaluation. Return its failure if it crashed or hung on an earlier try."""
         self._progress(label)
         return self._fatal_before(label)
 
     def _fatal_before(self, label: str) -> Optional[Failure]:
         return Failure(self._fatal[label], "") if label in self._fatal else None
 
-    def _would_hang(self, subject: Subject, point: str) -> bool:
-        """Each hang costs a whole timeout, so it is not run again as part of another check."""
-        return any((dtype, point) in self._hung for dtype in (subject.dtype, "float64"))
+    def _would_hang(self, call: FlatCall, point: str) -> bool:
+        """Whether the eager call hung at this point. Trying again would cost another timeout."""
+        return any((dtype, point) in self._hung for dtype in (call.dtype, "float64"))
 
-    def at_points(self, subject: Subject, mode: str, step: Step, widths: List[int]) -> Attempt:
-        """If the generic point fails, the others are not tried."""
-        label, count = f"{mode} {subject.dtype}", len(self._points)
-        whole = _blank(subject, count, widths)
+    def at_points(self, call: FlatCall, mode: str, step: Step, widths: List[int]) -> Attempt:
+        """Run `step` at every point. If it fails at the generic one, the others are not tried."""
+        label, count = f"{mode} {call.dtype}", len(self._points)
+        whole = _blank(call, count, widths)
         # XLA takes longer to compile a batch than to run its points one by one.
-        if subject.is_batched and mode != "xla" and not self.begin(f"{label} {_ALL_POINTS}"):
+        if call.is_batched and mode != "xla" and not self.begin(f"{label} {_ALL_POINTS}"):
             try:
-                _fill(whole, slice(None), subject.measure(step, subject.points))
+                _fill(whole, slice(None), call.measure(step, call.points))
                 return Attempt(whole, {}, list(range(count)))
             except Exception:
                 pass
@@ -94,10 +98,10 @@ class Attempts:
         for row, point in enumerate(self._points):
             failure = self.begin(f"{label} {point}")
             if mode == "reverse":
-                failure = failure or self._fatal_before(f"value {subject.dtype} {point}")
-            if failure is None and not self._would_hang(subject, point):
+                failure = failure or self._fatal_before(f"value {call.dtype} {point}")
+            if failure is None and not self._would_hang(call, point):
                 try:
-                    _fill(whole, slice(row, row + 1), subject.measure(step, subject.points[[row]]))
+                    _fill(whole, slice(row, row + 1), call.measure(step, call.points[[row]]))
                     rows.append(row)
                 except Exception as error:
                     failure = failure_of(error)
@@ -108,26 +112,26 @@ class Attempts:
         return Attempt(whole, failures, rows)
 
     def sampler(
-        self, subject: Subject, mode: str, step: Step, widths: List[int]
+        self, call: FlatCall, mode: str, step: Step, widths: List[int]
     ) -> Callable[[Array], Measured]:
-        """For finite differences, which take a point that fails as outside the domain."""
+        """Return a function for finite differences to sample. A row that fails gives NaN."""
 
         def sample(rows: Array) -> Measured:
-            whole = _blank(subject, len(rows), widths)
-            label = f"{mode} {subject.dtype}"
-            if subject.is_batched and not self.begin(f"{label} {_ALL_POINTS}"):
+            whole = _blank(call, len(rows), widths)
+            label = f"{mode} {call.dtype}"
+            if call.is_batched and not self.begin(f"{label} {_ALL_POINTS}"):
                 try:
-                    _fill(whole, slice(None), subject.measure(step, rows))
+                    _fill(whole, slice(None), call.measure(step, rows))
                     return whole
                 except Exception:
                     pass
-            for row, distances in enumerate(np.abs(rows[:, None] - subject.points).sum(axis=2)):
+            for row, distances in enumerate(np.abs(rows[:, None] - call.points).sum(axis=2)):
                 point = self._points[distances.argmin()]
                 place = f"near-{point}" if distances.min() else point
-                is_hung = any(self._would_hang(subject, p) for p in (point, self._points[0]))
+                is_hung = any(self._would_hang(call, p) for p in (point, self._points[0]))
                 if not is_hung and not self.begin(f"{label} {place}"):
                     try:
-                        _fill(whole, slice(row, row + 1), subject.measure(step, rows[[row]]))
+                        _fill(whole, slice(row, row + 1), call.measure(step, rows[[row]]))
                     except Exception:
                         continue
             return whole
@@ -135,10 +139,10 @@ class Attempts:
         return sample
 
 
-def _blank(subject: Subject, count: int, widths: List[int]) -> Measured:
-    kind = np.result_type(subject.cotangent, subject.direction)
+def _blank(call: FlatCall, count: int, widths: List[int]) -> Measured:
+    kind = np.result_type(call.cotangent, call.direction)
     return Measured(
-        np.full((count, len(subject.cotangent)), np.nan, kind),
+        np.full((count, len(call.cotangent)), np.nan, kind),
         [np.full((count, width), np.nan, kind) for width in widths],
         [np.zeros(count, bool) for _ in widths],
     )

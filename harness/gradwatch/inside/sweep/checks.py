@@ -13,7 +13,7 @@ import numpy as np
 from gradwatch.inside.intercept import tf_private
 from gradwatch.inside.intercept.patches import Patches
 from gradwatch.inside.sweep.attempts import Attempt, Attempts, Failure
-from gradwatch.inside.sweep.subject import Subject
+from gradwatch.inside.sweep.flat_call import FlatCall
 from gradwatch.inside.sweep.truth import Truth
 from gradwatch.shared.numeric.members import show
 from gradwatch.shared.numeric.reference import Ruling
@@ -23,6 +23,7 @@ from gradwatch.shared.protocol.stable_text import describe_exception
 
 _FATAL = ("crash", "timeout")
 _WIDEST_FIRST = {False: ("float64", "float32"), True: ("complex128",)}
+# These three bound the failures that `_is_rounding` puts down to a narrow dtype.
 _LARGE = 16
 _LOST_DIGITS = 2**8
 _DRIFT_GAIN = 16
@@ -41,14 +42,14 @@ class _Checker:
     def __init__(self, task: CheckCall, progress: Callable[[str], None]) -> None:
         self._task, self._attempts = task, Attempts(task.points, task.fatal, progress)
         self._refusals: Dict[str, Failure] = {}
-        self._subject = functools.lru_cache(maxsize=None)(self._make_subject)
+        self._call_in = functools.lru_cache(maxsize=None)(self._make_call)
         self._truth = functools.lru_cache(maxsize=None)(self._make_truth)
         self._outcomes: Dict[str, List[List[str]]] = {}
         self._details: Dict[str, str] = {}
 
     def check(self) -> CallChecks:
-        subjects = [s for s in (self._subject(dtype) for _, dtype in self._task.cells) if s]
-        arguments = subjects[0].arguments if subjects else [i.name for i in self._task.inputs]
+        calls = [s for s in (self._call_in(dtype) for _, dtype in self._task.cells) if s]
+        arguments = calls[0].arguments if calls else [i.name for i in self._task.inputs]
         exercised: Set[str] = set()
         for mode, dtype in self._task.cells:
             self._outcomes[f"{mode} {dtype}"] = [[""] * len(arguments) for _ in self._task.points]
@@ -57,32 +58,32 @@ class _Checker:
                 if mode != "forward":
                     tf_private.report_gradient_lookups(patches, exercised.add)
                 self._check_cell(mode, dtype, arguments)
-        is_refused = not subjects and all(f.outcome not in _FATAL for f in self._refusals.values())
+        is_refused = not calls and all(f.outcome not in _FATAL for f in self._refusals.values())
         refusal = next(iter(self._refusals.values())).detail if is_refused else None
         return CallChecks(arguments, self._outcomes, self._details, sorted(exercised), refusal)
 
-    def _make_subject(self, dtype: str) -> Optional[Subject]:
+    def _make_call(self, dtype: str) -> Optional[FlatCall]:
         died = self._attempts.begin(f"value {dtype} {self._task.points[0]}")
         if died:
             self._refusals[dtype] = died
             return None
         try:
-            return Subject(_load(self._task.source), self._task, dtype)
+            return FlatCall(_load(self._task.source), self._task, dtype)
         except Exception as error:
             raised = describe_exception(error)
             self._refusals[dtype] = Failure("unsupported", f"{raised.type}: {raised.message}")
             return None
 
     def _make_truth(self, is_complex: bool) -> Optional[Truth]:
-        for subject in filter(None, map(self._subject, _WIDEST_FIRST[is_complex])):
+        for call in filter(None, map(self._call_in, _WIDEST_FIRST[is_complex])):
             may_batch = self._task.may_batch and not self._task.fatal
-            subject.is_batched = may_batch and subject.can_batch()
-            return Truth(subject, self._attempts)
+            call.is_batched = may_batch and call.can_batch()
+            return Truth(call, self._attempts)
         return None
 
     def _check_cell(self, mode: str, dtype: str, arguments: List[str]) -> None:
-        subject, grid = self._subject(dtype), self._outcomes[f"{mode} {dtype}"]
-        if subject is None:
+        call, grid = self._call_in(dtype), self._outcomes[f"{mode} {dtype}"]
+        if call is None:
             outcome = self._refusals[dtype].outcome
             if outcome == "unsupported":
                 grid[:] = [[outcome] * len(arguments) for _ in grid]
@@ -90,44 +91,44 @@ class _Checker:
                 grid[0] = [outcome] * len(arguments)
             return
         truth = self._truth(dtype.startswith("complex"))
-        if truth and truth.subject.layout == subject.layout and subject.arguments == arguments:
-            subject.is_batched = truth.subject.is_batched
-            self._check_arguments(mode, subject, truth, range(len(arguments)))
+        if truth and truth.call.layout == call.layout and call.arguments == arguments:
+            call.is_batched = truth.call.is_batched
+            self._check_arguments(mode, call, truth, range(len(arguments)))
 
     def _check_arguments(
-        self, mode: str, subject: Subject, truth: Truth, chosen: Sequence[int]
+        self, mode: str, call: FlatCall, truth: Truth, chosen: Sequence[int]
     ) -> None:
-        attempt = self._attempt(mode, subject, chosen)
+        attempt = self._attempt(mode, call, chosen)
         failure = attempt.failures.get(0) if attempt else None
-        is_first_try = len(chosen) == len(subject.parts)
+        is_first_try = len(chosen) == len(call.parts)
         has_raised = failure is not None and failure.outcome not in _FATAL
-        if attempt is None or (has_raised and is_first_try and self._is_refused(mode, subject)):
-            grid = self._outcomes[f"{mode} {subject.dtype}"]
+        if attempt is None or (has_raised and is_first_try and self._is_refused(mode, call)):
+            grid = self._outcomes[f"{mode} {call.dtype}"]
             grid[:] = [["unsupported"] * len(chosen) for _ in grid]
         elif has_raised and len(chosen) > 1:
             for index in chosen:
-                self._check_arguments(mode, subject, truth, [index])
+                self._check_arguments(mode, call, truth, [index])
         else:
-            self._judge(mode, subject, truth, chosen, attempt)
+            self._judge(mode, call, truth, chosen, attempt)
 
-    def _attempt(self, mode: str, subject: Subject, chosen: Sequence[int]) -> Optional[Attempt]:
-        step = subject.modes.step(mode, chosen)
-        sizes = [subject.parts[index].stop - subject.parts[index].start for index in chosen]
-        widths = [len(subject.cotangent)] * len(chosen) if mode == "forward" else sizes
-        return self._attempts.at_points(subject, mode, step, widths) if step else None
+    def _attempt(self, mode: str, call: FlatCall, chosen: Sequence[int]) -> Optional[Attempt]:
+        step = call.modes.step(mode, chosen)
+        sizes = [call.parts[index].stop - call.parts[index].start for index in chosen]
+        widths = [len(call.cotangent)] * len(chosen) if mode == "forward" else sizes
+        return self._attempts.at_points(call, mode, step, widths) if step else None
 
-    def _is_refused(self, mode: str, subject: Subject) -> bool:
+    def _is_refused(self, mode: str, call: FlatCall) -> bool:
         """Whether the forward pass alone fails in this mode."""
-        attempt = self._attempt(mode, subject, ()) if mode in ("graph", "xla") else None
+        attempt = self._attempt(mode, call, ()) if mode in ("graph", "xla") else None
         return attempt is not None and 0 in attempt.failures
 
     def _judge(
-        self, mode: str, subject: Subject, truth: Truth, chosen: Sequence[int], attempt: Attempt
+        self, mode: str, call: FlatCall, truth: Truth, chosen: Sequence[int], attempt: Attempt
     ) -> None:
-        reference, allowed = truth.first, list(range(len(subject.points)))
+        reference, allowed = truth.first, list(range(len(call.points)))
         if mode == "second":
             reference, allowed = truth.second(chosen)
-        precision = max(subject.precision, reference.precision)
+        precision = max(call.precision, reference.precision)
         is_same = truth.first.has_same_values(attempt.measured.values, precision)
         rows = [row for row in attempt.rows if is_same[row] and row in allowed]
         judge = reference.judge_slopes if mode == "forward" else reference.judge_gradients
@@ -138,47 +139,47 @@ class _Checker:
                 if ruling.truth is not None:
                     is_none = attempt.measured.is_none[position][row]
                     outcome, detail = _failure(ruling, claims[row], is_none)
-                    is_own = self._is_right_when_wide(mode, subject, truth, row, part)
+                    is_narrow_only = self._is_right_when_wide(mode, call, truth, row, part)
                     drift = size_of(attempt.measured.values[row] - truth.first.values[row])
-                    is_noise = _is_rounding(subject, row, claims[row], ruling, drift)
-                    if is_own and not is_none and is_noise:
+                    is_noise = _is_rounding(call, row, claims[row], ruling, drift)
+                    if is_narrow_only and not is_none and is_noise:
                         outcome = ""
-                self._note(mode, subject, row, part, Failure(outcome, detail))
+                self._note(mode, call, row, part, Failure(outcome, detail))
             for row, failure in attempt.failures.items():
                 is_smooth = row in allowed and reference.is_smooth(row, part)
                 if failure.outcome in _FATAL or is_smooth:
-                    self._note(mode, subject, row, part, failure)
+                    self._note(mode, call, row, part, failure)
 
     def _is_right_when_wide(
-        self, mode: str, subject: Subject, truth: Truth, row: int, part: int
+        self, mode: str, call: FlatCall, truth: Truth, row: int, part: int
     ) -> bool:
-        wide = self._outcomes.get(f"{mode} {truth.subject.dtype}")
+        wide = self._outcomes.get(f"{mode} {truth.call.dtype}")
         is_shared = wide is not None and wide[row][part] not in ("", "ok", "unsupported")
-        return subject is not truth.subject and not is_shared
+        return call is not truth.call and not is_shared
 
-    def _note(self, mode: str, subject: Subject, row: int, part: int, result: Failure) -> None:
-        cell = f"{mode} {subject.dtype}"
+    def _note(self, mode: str, call: FlatCall, row: int, part: int, result: Failure) -> None:
+        cell = f"{mode} {call.dtype}"
         self._outcomes[cell][row][part] = result.outcome
         if result.outcome and result.detail:
-            key = f"{cell} {self._task.points[row]} {subject.arguments[part]}"
+            key = f"{cell} {self._task.points[row]} {call.arguments[part]}"
             self._details[key] = result.detail
 
 
-def _is_rounding(subject: Subject, row: int, claim: Array, ruling: Ruling, drift: float) -> bool:
-    """Whether cancellation or overflow on the way, in a narrow dtype, may explain a failure.
+def _is_rounding(call: FlatCall, row: int, claim: Array, ruling: Ruling, drift: float) -> bool:
+    """Whether a narrow dtype's cancellation or overflow may explain a failure.
 
     `drift` is the error of the function's own value, which shows how many digits it has lost.
     """
-    if size_of(subject.points[row]) > _LARGE:
+    if size_of(call.points[row]) > _LARGE:
         return True
     if not np.isfinite(claim).all():
-        return subject.dtype == "float16"
-    lost = _LOST_DIGITS * subject.precision.epsilon * max(size_of(ruling.truth), 1.0)
+        return call.dtype == "float16"
+    lost = _LOST_DIGITS * call.precision.epsilon * max(size_of(ruling.truth), 1.0)
     return bool(claim.any() and (np.abs(claim - ruling.truth) <= lost + _DRIFT_GAIN * drift).all())
 
 
 def _failure(ruling: Ruling, claim: Array, is_none: bool) -> Failure:
-    """Shows the entries that are furthest off, in their order."""
+    """Describe a wrong derivative by the entries that are furthest off, in their own order."""
     misses = np.abs(claim - ruling.truth)
     ranks = np.where(np.isfinite(misses), np.round(misses / (size_of(misses) or 1.0), 2), 2.0)
     shown = np.sort(np.argsort(-ranks, kind="mergesort")[:_SHOWN_VALUES])

@@ -15,7 +15,7 @@ from gradwatch.shared.protocol.messages import Inventory, ListApis
 def list_apis(task: ListApis) -> Inventory:
     keras = sys.modules["keras"] if hasattr(tf.keras, "ops") else tf.keras
     roots = {"tf": tf, "keras": keras, "tfp": sys.modules.get("tensorflow_probability")}
-    # Before anything is imported lazily, since an import can register more gradients.
+    # This is read first, since the lazy imports below can register more gradients.
     gradient_functions = tf_private.gradient_functions()
     names: Dict[Any, List[str]] = {}
     for namespace in task.namespaces:

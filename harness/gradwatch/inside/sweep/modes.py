@@ -6,7 +6,7 @@ from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
 import tensorflow as tf
 
 Tensors = List[Any]
-# Returns the outputs, and for each chosen argument the tensors of its derivative, or Nones.
+# A step returns the outputs, and the derivative's tensors (or Nones) for each chosen argument.
 Step = Callable[["Operands"], Tuple[Tensors, List[Tensors]]]
 _JIT_OPTIONS = [
     name
@@ -28,7 +28,7 @@ class Modes:
         self._call, self._weights, self._autograph = call, weights, autograph
 
     def outputs(self, inputs: Tensors) -> Tensors:
-        """The floating-point ones, as dense tensors."""
+        """Run the call, and return its floating-point outputs as dense tensors."""
         dense = map(_dense, tf.nest.flatten(self._call(*inputs)))
         return [each for each in dense if each.dtype.is_floating or each.dtype.is_complex]
 
@@ -58,7 +58,11 @@ class Modes:
         return step if mode != "forward" or has_forward_mode else None
 
     def _forward_pass(self, operands: Operands) -> Tuple[Tensors, List[Tensors]]:
-        """With the sums of `_seeded`: XLA may refuse them, and that is no fault of a gradient."""
+        """Run the call without differentiating it.
+
+        If XLA refuses the weighted sums of `_seeded`, that is no fault of a gradient, so it must
+        show in this pass too. They are returned only so that the compiler keeps them.
+        """
         outputs = self.outputs(operands.inputs)
         pairs = zip(outputs, operands.cotangents)
         return outputs, [[_seeded(y, c)[0]] for y, c in pairs if not y.shape.is_fully_defined()]
@@ -90,7 +94,7 @@ class Modes:
     def _forward(self, operands: Operands, chosen: Sequence[int]) -> Tuple[Tensors, List[Tensors]]:
         slopes = []
         for index in chosen:
-            # New tensors: a TFP bijector would answer the same ones from its cache.
+            # The inputs are copied, since a TFP bijector answers known tensors from its cache.
             fresh = operands._replace(inputs=[tf.identity(each) for each in operands.inputs])
             (source,) = self._sources(fresh, [index])
             with tf.autodiff.ForwardAccumulator(source, operands.directions[index]) as accumulator:
@@ -100,7 +104,11 @@ class Modes:
 
 
 def _seeded(output: Any, cotangent: Any) -> Tuple[Any, Any]:
-    """A graph may refuse a cotangent whose shape is better known than its output's."""
+    """Return a target for the tape, and its cotangent.
+
+    A graph may refuse a cotangent for an output whose shape it does not know, so such an output is
+    weighted and summed to a scalar.
+    """
     if output.shape.is_fully_defined():
         return output, cotangent
     weights = tf.gather(tf.reshape(cotangent, [-1]), tf.range(tf.size(output)))

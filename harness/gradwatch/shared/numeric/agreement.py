@@ -7,14 +7,18 @@ import numpy as np
 
 from gradwatch.shared.numeric.tolerances import Array, Precision
 
-# Both sides have rounded, each in an order of its own.
+# Each side has rounded in its own order, so the tolerance is a multiple of one side's.
 _BOTH_SIDES = 3
-# So that comparing a large weight needs no copy of it.
+# Arrays are compared in chunks of this many values, so that a large weight is never copied.
 _CHUNK = 2**18
 
 
 class Gap(NamedTuple):
-    """The largest difference and the largest value, and the same by Euclidean length."""
+    """How far two arrays are apart.
+
+    `largest` is the largest difference of an entry, and `size` the largest magnitude. `length` and
+    `norm` are the Euclidean lengths of the difference and of the first array.
+    """
 
     largest: float
     size: float
@@ -27,7 +31,11 @@ class Gap(NamedTuple):
         return self.largest / self.size if self.size else 0.0
 
     def is_within(self, rtol: float, noise: float = 0.0, spread: float = 0.0) -> bool:
-        """`noise` is an error in each entry, and `spread` a share of the whole."""
+        """Whether rounding explains the gap.
+
+        Each entry may be off by `rtol` of the largest value plus `noise`. Failing that, the
+        difference's length may be up to `spread` of the array's length.
+        """
         is_close = self.largest <= rtol * self.size + noise or self.length <= spread * self.norm
         return self.is_finite_alike and is_close
 
@@ -37,7 +45,11 @@ def relative_tolerance(precision: Precision, rtol: Optional[float] = None) -> fl
 
 
 def gap_between(one: Array, other: Array, start: Array = None, epsilon: float = 0.0) -> Gap:
-    """With a `start`, between the two changes from it, beyond the rounding of the stored values."""
+    """Measure how far two arrays are apart.
+
+    With a `start`, their changes from it are compared, and the part of the difference that comes
+    from storing values with precision `epsilon` is left out.
+    """
     if one.size != other.size:
         return Gap(math.inf, 1.0, math.inf, 1.0, False)
     largest = size = length = norm = 0.0
@@ -59,7 +71,7 @@ def gap_between(one: Array, other: Array, start: Array = None, epsilon: float = 
 
 
 def computable(array: Array) -> Array:
-    """NumPy has no arithmetic for bfloat16, and float16 overflows in it."""
+    """Widen 16-bit floats, since NumPy cannot compute in bfloat16 and overflows in float16."""
     return array.astype(np.float32) if array.dtype.itemsize < 4 else array
 
 

@@ -15,28 +15,32 @@ import numpy as np
 
 from gradwatch.shared.numeric.tolerances import DOUBLE, Array, Precision, size_of
 
-# Takes many points at once, so that a caller can batch them.
+# A function takes many points at once, so that it can run them as a batch.
 Function = Callable[[List[Array]], Sequence[Array]]
 
-# Where a line is sampled, in steps, beside the point itself.
+# A line is sampled at these multiples of the step, and at the point itself.
 OFFSETS = (1.0, -1.0, 0.5, -0.5, 0.25, -0.25)
 # No one step suits every function: a large one crosses kinks, and a small one drowns in rounding.
-# The likeliest to serve comes first.
+# The step that most often works is tried first.
 _DOUBLE_STEPS = (2.0**-12, 2.0**-7, 2.0**-17, 2.0**-22)
 _NARROW_STEPS = (2.0**-5, 2.0**-3, 2.0**-7, 2.0**-10)
-# Extrapolation multiplies each sample's rounding error by about this, over the step.
+# Extrapolation multiplies each sample's rounding error by about this, divided by the step.
 _ROUNDING_GAIN = 8
 _SAFETY = 2
 # Halving the step shrinks a smooth function's errors to this share at most.
 _CONVERGING = 0.6
 # An error bar wider than this share of the derivative confirms nothing.
 USEFUL_ERROR = 0.05
-# Directions that mix the entries, to catch a kink that no single entry shows.
+# This many directions move all entries at once, to catch a kink that no single entry shows.
 _MIXED_DIRECTIONS = 3
 
 
 class Estimate(NamedTuple):
-    """At a kink, `error` spans the slopes of both sides. Outside the domain it is NaN."""
+    """A derivative with its error bar.
+
+    Where the function has a kink, `error` spans the slopes of both sides. Outside the function's
+    domain it is NaN.
+    """
 
     value: Array
     error: Array
@@ -55,7 +59,7 @@ def dot(one: Array, other: Array) -> float:
 
 
 def random_like(array: Array, random: Any) -> Array:
-    """A cotangent or a direction. No entry is small, so that none can be wrong unseen."""
+    """Draw a cotangent or a direction. No entry is small, since that would hide an error there."""
 
     def draw() -> Array:
         shape = np.shape(array)
@@ -71,7 +75,11 @@ def line(point: Array, direction: Array, step: float) -> List[Array]:
 def estimate(
     centre: Array, samples: Sequence[Array], step: float, epsilon: float, magnitude: Array = 0.0
 ) -> Estimate:
-    """From the values on a `line`. `magnitude` is that of any larger terms inside them."""
+    """Estimate the derivative from the function's values at the points of a `line`.
+
+    `magnitude` is the size of any larger terms that went into those values, which bounds their
+    rounding error.
+    """
     with np.errstate(all="ignore"):
         if any(np.shape(sample) != np.shape(centre) for sample in samples):
             return Estimate(centre * np.nan, np.abs(centre) * np.nan, False)
@@ -87,23 +95,23 @@ def _extrapolate(
     coarse, fine = (4 * central[1:] - central[:-1]) / 3
     coarse_jump, jump = np.abs(2 * gaps[1:] - gaps[:-1])
     coarse_change, change = np.abs(central[1:] - central[:-1])
-    # A value that never moves may be a small term that was lost beside one of size 1.
+    # An output that never moves may hold a small term that was rounded away beside one of size 1.
     floor = np.where((values == centre).all(axis=0), 1.0, np.abs(fine))
     noise = _ROUNDING_GAIN * epsilon * (np.abs(values).max(axis=0) + floor + magnitude) / step
     negligible = 4 * noise + epsilon**0.5 * size_of(fine)
     is_smooth = (change <= _CONVERGING * coarse_change + negligible) & (
         jump <= _CONVERGING * coarse_jump + negligible
     )
-    # Without convergence there is nothing to extrapolate, and the slopes' own spread counts.
+    # If the differences do not converge, the error includes how far the slopes are apart.
     spread = np.where(is_smooth, 0.0, change + np.abs(gaps[2]))
     error = _SAFETY * (np.abs(fine - coarse) + jump + spread) + noise
     return Estimate(fine, error, bool((is_smooth & np.isfinite(error)).all()))
 
 
 def agreed(estimates: Iterable[Estimate]) -> Optional[Estimate]:
-    """The tightest, if there are two or more and none contradicts another.
+    """Return the estimate with the smallest error, if two or more agree and none contradicts.
 
-    One step alone can be fooled, as by a function that rounds inside and so is flat close by.
+    One step size alone can be fooled: a function that rounds its input looks flat at a small step.
     """
     usable = [each for each in estimates if np.isfinite(each.error).all()]
     pairs = itertools.combinations(usable, 2)
@@ -115,9 +123,10 @@ def agreed(estimates: Iterable[Estimate]) -> Optional[Estimate]:
 def verdict(
     claim: float, estimates: Iterable[Estimate], rtol: float, scale: float
 ) -> Optional[str]:
-    """`ok` or `wrong` for one claimed slope, or None: there is no truth here.
+    """Return `ok` or `wrong` for one claimed slope, or None if the estimates cannot decide.
 
-    `scale` is the size of the gradient that the slope is part of. `estimates` may be lazy.
+    `scale` is the size of the gradient that the slope is part of. `estimates` is read only as far
+    as needed.
     """
     seen = []
     for each in estimates:
@@ -135,14 +144,18 @@ def verdict(
 def derivatives(
     function: Function, point: Array, directions: Sequence[Array], precision: Precision
 ) -> Optional[List[Estimate]]:
-    """Along each direction, where two steps agree that the function is smooth; or else None."""
+    """Estimate the derivative along each direction.
+
+    The result is None unless, in every direction, two step sizes agree that the function is smooth.
+    """
     steps = steps_for(precision)
     (centre,) = function([point])
     if not np.isfinite(centre).all():
         return None
     magnitude = max(size_of(centre), size_of(point))
     count = len(OFFSETS)
-    # Two steps usually do, and are sampled at once. The first direction alone finds most kinks.
+    # Two step sizes are usually enough, so they are sampled in one batch. The first direction is
+    # sampled before the rest, because it alone finds most kinks.
     sampled: List[Array] = []
     found = []
     for index, direction in enumerate(directions):
@@ -151,11 +164,13 @@ def derivatives(
             sampled = [*function([x for d in ahead for s in steps[:2] for x in line(point, d, s)])]
         smooth: List[Estimate] = []
         for tried, step in enumerate(steps, start=1):
-            sampled[:0] = function(line(point, direction, step)) if tried > 2 else []
+            if tried > 2:
+                sampled[:0] = function(line(point, direction, step))
             each = estimate(centre, sampled[:count], step, precision.epsilon, magnitude)
             del sampled[:count]
-            smooth += [each] * each.is_smooth
-            # A kink hides in the rounding of the smallest steps, so a large one must miss it too.
+            if each.is_smooth:
+                smooth.append(each)
+            # Rounding hides a kink at the smallest steps, so one of the first two must look smooth.
             if len(smooth) == 2 or (tried == 2 and not smooth):
                 break
         best = agreed(smooth)
@@ -168,14 +183,14 @@ def derivatives(
 def true_gradient(
     function: Function, point: Array, cotangent: Array, precision: Precision
 ) -> Optional[Estimate]:
-    """The whole gradient, entry by entry, or None where the function is not smooth."""
+    """Estimate the whole gradient entry by entry, or return None if the function is not smooth."""
     units = (1, 1j) if np.iscomplexobj(point) else (1,)
     axes: List[Array] = [
         unit * axis.reshape(point.shape) for unit in units for axis in np.eye(point.size)
     ]
     random = np.random.RandomState(1)
     mixed = [random_like(point, random) for _ in range(_MIXED_DIRECTIONS)]
-    # The mixed ones first: they find a kink soonest.
+    # The mixed directions come first, because they find a kink soonest.
     found = derivatives(function, point, [*mixed, *axes], precision)
     if found is None:
         return None

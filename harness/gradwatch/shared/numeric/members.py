@@ -30,7 +30,10 @@ class Ragged(NamedTuple):
 
 
 def gather(value: Any, read_tensor: Callable[[Any], Tree] = lambda value: None) -> Tree:
-    """Read everything once, as a generator needs. `read_tensor` returns None for a non-tensor."""
+    """Turn a result into a tree of arrays, reading each generator only once.
+
+    `read_tensor` converts a tensor, and returns None for anything else.
+    """
     if value is None:
         return Absent("none")
     tensor = read_tensor(value)
@@ -45,7 +48,8 @@ def gather(value: Any, read_tensor: Callable[[Any], Tree] = lambda value: None) 
     if isinstance(value, (str, bytes)) or not isinstance(value, Iterable):
         return np.asarray(value)
     members = list(value)
-    # Python's own numbers spell out one array, in which a zero is no dead gradient.
+    # A list of Python numbers is one array. As separate members, a single 0 among them would be
+    # reported as a zero gradient.
     if _plain_shape(members) is not None:
         return np.array(members)
     return [gather(member, read_tensor) for member in members]
@@ -54,7 +58,7 @@ def gather(value: Any, read_tensor: Callable[[Any], Tree] = lambda value: None) 
 def judge(
     observed: Tree, truth: Tree, rtol: Optional[float] = None, atol: Optional[float] = None
 ) -> str:
-    """`truth` is None where nothing is expected."""
+    """Return the worst outcome among the members. Pass None as `truth` if no value is expected."""
     return worst(
         member.status if isinstance(member, Absent) else status_of(member, wanted, rtol, atol)
         for member, wanted in _pairs(observed, truth)
@@ -62,7 +66,7 @@ def judge(
 
 
 def show(tree: Tree) -> Optional[str]:
-    """The first values as rounded text, or None if there are none."""
+    """Return the first values as rounded text, or None if there are none."""
     array = _joined(tree)
     if array is None:
         return None
@@ -75,12 +79,12 @@ def show(tree: Tree) -> Optional[str]:
         shown = [type(x).__name__ if array.dtype.kind == "O" else repr(x) for x in flat.tolist()]
     if array.ndim == 0:
         return shown[0]
-    text = "[" + ", ".join(shown + ["..."] * (array.size > _SHOWN_VALUES)) + "]"
+    text = f"[{', '.join(shown)}{', ...' if array.size > _SHOWN_VALUES else ''}]"
     return text if array.ndim == 1 else f"{text} of shape {array.shape}"
 
 
 def _pairs(observed: Tree, truth: Tree) -> Iterator[Tuple[Any, Array]]:
-    """Each array with its truth. Where the two nest differently, that is a member of its own."""
+    """Pair each array with its expected value. A mismatch in nesting gives a `wrong` member."""
     if isinstance(truth, Absent):
         truth = None
     if isinstance(observed, Absent):
@@ -120,7 +124,7 @@ def _members(tree: Tree) -> Optional[List[Tree]]:
 
 
 def _shaped_like(observed: Tree, truth: Tree) -> Array:
-    """The truth as one array, or None if it cannot be the value of one."""
+    """Return the expected value as one array, or None if its shape does not allow that."""
     if isinstance(truth, Ragged):
         is_alike = isinstance(observed, Ragged) and observed.row_lengths == truth.row_lengths
         return truth.values if is_alike else None

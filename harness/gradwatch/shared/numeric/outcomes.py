@@ -2,7 +2,7 @@
 
 from typing import Iterable
 
-# In order of precedence.
+# When several outcomes apply, the earliest in this list is reported.
 OUTCOMES = (
     "unsupported",
     "timeout",
@@ -19,16 +19,16 @@ OUTCOMES = (
     "ok",
 )
 FAILING = OUTCOMES[1:-1]
-# In the sweep, TensorFlow's clear word that it has no such gradient.
+# The sweep's outcome when TensorFlow's error says that it does not implement the gradient.
 UNIMPLEMENTED = "unimplemented"
 MODES = ("reverse", "graph", "xla", "forward", "second")
 # The sweep's points at which an argument is one round number.
 ROUND_VALUES = {"zero": 0, "one": 1, "two": 2, "half": 0.5, "minus_one": -1}
 # A wide dtype comes before the narrow ones that are compared with it.
 DTYPES = ("float64", "float32", "float16", "bfloat16", "complex128")
-# Nothing raises, no value looks broken, and training goes wrong.
+# With these outcomes nothing raises and no value looks broken, yet training goes wrong.
 SILENT = ("wrong", "zero", "missing", "unmet")
-# The quieter a failure, the more it costs to find.
+# Failures are listed with those that are hardest to notice first.
 _QUIETEST_FIRST = (*SILENT, "none", "nan", "inf", "symbolic")
 # What is bad in a gradient whose true value nobody knows, and the words for it.
 SYMPTOMS = {
@@ -40,7 +40,7 @@ SYMPTOMS = {
 
 
 def worst(outcomes: Iterable[str]) -> str:
-    """Of nothing at all, `missing`."""
+    """Return the outcome that takes precedence, or `missing` if there is none."""
     return min(outcomes, key=OUTCOMES.index, default="missing")
 
 

@@ -13,14 +13,19 @@ from gradwatch.shared.numeric.differences import USEFUL_ERROR, Estimate
 from gradwatch.shared.numeric.status import status_within
 from gradwatch.shared.numeric.tolerances import DOUBLE, Array, Precision, fault_allowance, size_of
 
-# The screen's step, and how far the slopes of its two sides may differ, as a share of their size.
+# The screen is that one quick difference. These are its step, and how far the slopes on its two
+# sides may differ, as a share of their size.
 _DOUBLE_SCREEN, _NARROW_SCREEN = (2.0**-17, 1e-3), (2.0**-7, 0.1)
 # Below this size, the screen's tolerance stops shrinking with the gradient.
 _SMALL_GRADIENT = 1e-2
 
 
 class Ruling(NamedTuple):
-    """No `outcome` means no truth here. `truth` is given for a failure."""
+    """The judgement of one derivative.
+
+    `outcome` is empty if finite differences cannot decide. For a failure, `truth` is the right
+    value.
+    """
 
     outcome: str
     truth: Array = None
@@ -30,7 +35,11 @@ NO_TRUTH, RIGHT = Ruling(""), Ruling("ok")
 
 
 class Reference:
-    """`function` maps rows to rows. Each of `parts` is the columns of one argument."""
+    """Judges claimed derivatives of `function` at each of `points`.
+
+    `function` takes a matrix with a row of inputs for each point, and returns a row of outputs for
+    each. Each of `parts` selects the columns of one argument.
+    """
 
     def __init__(
         self,
@@ -49,7 +58,10 @@ class Reference:
         self._exact: Dict[Tuple[int, int], Optional[Estimate]] = {}
 
     def screen(self, part: int, claims: Array) -> None:
-        """The gradients that pass stand for the truth, until some claim differs from them."""
+        """Test the gradients by one argument with a single difference at each point.
+
+        Those that pass are kept. A later claim that equals them needs no further differences.
+        """
         step, largest_gap = _DOUBLE_SCREEN if self.precision == DOUBLE else _NARROW_SCREEN
         along = self._direction[self._parts[part]]
         shift = np.zeros_like(self._points[0])
@@ -68,11 +80,15 @@ class Reference:
         return self._gradient(row, part) is not None
 
     def is_smooth(self, row: int, part: int) -> bool:
-        """Enough for a derivative that raised, and so has no value to compare."""
+        """Whether a derivative exists here. This is all that can be asked of one that raised."""
         return bool(self._screened[part][0][row]) or self._along_direction(row, part) is not None
 
     def has_same_values(self, values: Array, precision: Precision) -> Array:
-        """Rows beyond the dtype's range have no truth, nor has any if the first one differs."""
+        """For each point, whether another mode or dtype computed the same outputs.
+
+        It is false where the outputs are beyond the dtype's range, and everywhere if they differ at
+        the first point, since that is then another function.
+        """
         allowed = fault_allowance(self.values, precision, self._magnitudes)
         is_in_range = np.abs(self.values).max(axis=1) < precision.largest
         is_same = (np.abs(values - self.values) <= allowed).all(axis=1)
@@ -92,7 +108,7 @@ class Reference:
     def judge_slopes(
         self, part: int, claims: Array, rows: Sequence[int], precision: Precision
     ) -> List[Ruling]:
-        """Each claim is the derivative of all outputs along the argument's direction."""
+        """Judge forward mode: each claim is the slope of all outputs along one direction."""
         is_right = self._matches_screen(part, claims, precision, is_forward=True)
         return [
             RIGHT if is_right[row] else self._rule(row, claims, self._slope(row, part), precision)

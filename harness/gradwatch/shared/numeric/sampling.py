@@ -1,4 +1,4 @@
-"""Judge a gradient that is too large to take apart, at a sample of its entries."""
+"""Judge a gradient at a sample of its entries, since checking them all would take too long."""
 
 from typing import Callable, Iterator, List, Optional, Tuple
 
@@ -14,7 +14,7 @@ _ROUNDING_MARGIN = 4
 
 
 class Slopes:
-    """`function` near `point`, with its outputs weighted by `cotangent`."""
+    """The slopes of `function` near `point`, with its outputs weighted by `cotangent`."""
 
     def __init__(
         self,
@@ -26,11 +26,11 @@ class Slopes:
     ) -> None:
         self._function, self._point, self._centre = function, point, centre
         self._cotangent, self._precision = cotangent, precision
-        # Its own generator, so that checking disturbs nobody's random numbers.
+        # A generator of its own leaves the user's random numbers undisturbed.
         self._random = np.random.RandomState(0)
 
     def judge(self, gradient: Array, samples: int, rtol: Optional[float]) -> Tuple[str, str]:
-        """`ok`, `wrong`, `flat` or `inconclusive`, and the reason."""
+        """Return `ok`, `wrong`, `flat` (all is zero) or `inconclusive`, and the reason."""
         rtol = 10 * self._precision.rtol if rtol is None else rtol
         agreeing = undecided = 0
         for label, direction in self._directions(gradient, samples):
@@ -40,7 +40,8 @@ class Slopes:
             verdict = differences.verdict(claim, estimates, rtol, size_of(gradient))
             if verdict == "wrong":
                 return verdict, f"{label}, {self._both(claim, seen)}"
-            # Zero beside zero is what a dead gradient and a dead function have in common.
+            # Where the function is flat, a broken gradient of zero would agree too, so that
+            # direction is not counted.
             is_flat = all(each.admits(0.0) for each in seen) and any(e.is_smooth for e in seen)
             if claim or not is_flat:
                 agreeing, undecided = agreeing + bool(verdict), undecided + (not verdict)
@@ -49,19 +50,28 @@ class Slopes:
         if not undecided:
             return "flat", "the gradient and the differences are all zero; try another point"
         share = f"{undecided} of {agreeing + undecided} directions"
-        return "inconclusive", f"{share} meet a kink or drown in rounding; try float64"
+        reason = f"in {share}, the loss is not smooth or rounding hides its slope"
+        return (
+            "inconclusive",
+            f"{reason}; try float64",
+        )
 
     def is_moved(self) -> bool:
-        """Far as well as near: a function through round or argmax is flat close by."""
+        """Whether the function depends on the point at all.
+
+        Large moves are tried too, because a function through `round` or `argmax` is flat close by.
+        """
         shakes = [size * random_like(self._point, self._random) for size in _SHAKES]
         values = (self._function(self._point + way * shake) for shake in shakes for way in (1, -1))
         return not all(is_same(value, self._centre, self._precision) for value in values)
 
     def _directions(self, gradient: Array, samples: int) -> Iterator[Tuple[str, Array]]:
-        """The steepest entries first, since most of an embedding's gradient is zero."""
+        """Yield labelled directions, the steepest first, since most entries may be zero."""
         steepest = np.argsort(-np.abs(gradient).ravel())[: (samples + 1) // 2]
         candidates = [*steepest, *self._random.permutation(gradient.size)[:samples]]
-        parts = ((1, ""), (1j, ", imaginary part"))[: 1 + np.iscomplexobj(self._point)]
+        parts: List[Tuple[complex, str]] = [(1, "")]
+        if np.iscomplexobj(self._point):
+            parts.append((1j, ", imaginary part"))
         for entry in list(dict.fromkeys(candidates))[:samples]:
             index = [int(i) for i in np.unravel_index(entry, gradient.shape or (1,))]
             for unit, part in parts:

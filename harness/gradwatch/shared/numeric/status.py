@@ -21,7 +21,7 @@ def status_of(
 
 
 def status_within(array: Array, truth: Array, allowed: Array) -> str:
-    """`allowed` is how far each value may be from the truth, where there is one."""
+    """Return the status of `array`, each of whose values may be `allowed` away from `truth`."""
     for status, test in (("nan", np.isnan), ("inf", np.isinf)):
         if test(array).any() and (truth is None or not test(truth).any()):
             return status

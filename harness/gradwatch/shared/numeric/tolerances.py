@@ -8,7 +8,7 @@ Array = Any
 
 
 class Precision(NamedTuple):
-    """`atol` is for values of size 1. Past `largest`, a square overflows."""
+    """A dtype's tolerances. `atol` is for values of size 1. Above `largest`, a square overflows."""
 
     epsilon: float
     rtol: float
@@ -29,7 +29,7 @@ _SMALLEST_FAULT = 1e-3
 
 
 def precision_of(*dtypes: str) -> Precision:
-    """The coarsest among these dtypes. Integers are as exact as float64."""
+    """Return the coarsest precision among these dtypes. Integers count as float64."""
     return max((_NARROW.get(dtype, DOUBLE) for dtype in dtypes), default=DOUBLE)
 
 
@@ -55,17 +55,18 @@ def allowance(
     precision = precision_of(dtype)
     if atol is None:
         size = size_of(truth) or 1.0
-        # A zero is what large terms leave when they cancel. Any other value must not be able
-        # to hide beside a large neighbour.
+        # An expected 0 may come from large terms that cancel, so its tolerance grows with the
+        # array.
+        # That of other values does not, or a large neighbour would hide an error in them.
         atol = precision.atol * np.where(truth == 0, size, min(size, 1.0))
     return atol + (precision.rtol if rtol is None else rtol) * np.abs(truth)
 
 
 def fault_allowance(truth: Array, precision: Precision, magnitude: Array) -> Array:
-    """As `allowance`, for a computation that nobody has tuned a tolerance to.
+    """Like `allowance`, but wider, for any API of the sweep.
 
-    A difference beyond this is a wrong formula, and not an approximation or lost digits.
-    Each row of `truth` is one result; `magnitude` is the largest value that went in or came out.
+    A difference beyond this comes from a wrong formula, and not from an approximation or from
+    rounding. Each row of `truth` is one result. `magnitude` is the largest input or output.
     """
     relative = (_SMALLEST_FAULT + 2 * precision.rtol) * np.abs(truth)
     beside_others = 2 * precision.rtol * np.abs(truth).max(axis=-1, keepdims=True)

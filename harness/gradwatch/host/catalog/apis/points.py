@@ -18,7 +18,11 @@ _LARGE = 96
 
 @dataclass(frozen=True)
 class Domain:
-    """The open interval from `low` to `high`. `constraint` keeps a moved value in the domain."""
+    """The values that an argument may take: the open interval from `low` to `high`.
+
+    `constraint` is an expression that maps a value back into the domain after finite differences
+    have moved it, for example to keep a matrix symmetric.
+    """
 
     kind: Literal["values", "linear", "matrix", "invertible", "definite", "fixed"] = "values"
     low: float = -math.inf
@@ -63,7 +67,11 @@ DOMAINS = {
 def points_of(
     domains: Mapping[str, Domain], own: Mapping[str, Mapping[str, Any]]
 ) -> dict[str, list[Array]]:
-    """By name, each argument's complex value. `own` are an entry's further points."""
+    """Return the points of a call by name, each as a list with a value for every argument.
+
+    The values are complex, and real dtypes use their real part. `own` holds the further points that
+    the entry lists.
+    """
     import numpy as np
 
     generic = [_generic(domain, seed) for seed, domain in enumerate(domains.values())]
@@ -86,7 +94,7 @@ def points_of(
 def _combinations(
     domains: Mapping[str, Domain], generic: Sequence[Array], special: Sequence[Mapping[str, Array]]
 ) -> dict[str, list[Array]]:
-    """Equal arguments, and one argument at a time on a round value."""
+    """Return the points with equal arguments, and those with one argument at a round value."""
     points = {}
     for at, (name, domain) in enumerate(domains.items()):
         if domain.kind != "values":
@@ -105,7 +113,7 @@ def _combinations(
 
 
 def _generic(domain: Domain, seed: int) -> Array:
-    """Distinct odd multiples of 1/64, so never round, and with both signs where they fit."""
+    """Draw an ordinary value: distinct entries that are not round, with both signs if allowed."""
     import numpy as np
 
     if domain.kind == "fixed":
@@ -117,7 +125,7 @@ def _generic(domain: Domain, seed: int) -> Array:
         unit = 2.0 ** min(exact, math.floor(math.log2(high - low)) - 4)
         grid = [k * unit for k in range(math.ceil(low / unit) | 1, math.floor(high / unit), 2)]
         grid.sort(key=lambda _: draws.random())
-        # Arguments take turns in one shuffled order, so that no two meet by chance.
+        # Each argument starts elsewhere in one shuffled order, so that no two are equal by chance.
         return np.resize(np.roll(grid, -7 * seed), size)
 
     if domain.low <= -2 and domain.high >= 2:
@@ -128,7 +136,7 @@ def _generic(domain: Domain, seed: int) -> Array:
         values = drawn(low + (high - low) / 8, high - (high - low) / 8)
     values = (values + 1j * drawn(0.1, 0.8) * np.resize([1, -1], size)).reshape(domain.shape)
     if domain.kind in ("invertible", "definite"):
-        # A dominant diagonal, with distinct entries.
+        # A dominant diagonal with distinct entries keeps the matrix well conditioned.
         order = min(domain.shape[-2:])
         values = np.round(values * 16) / 64
         values[..., range(order), range(order)] = 1.25 + 0.625 * np.arange(order) + order // 3

@@ -21,12 +21,12 @@ LIBRARIES = {
     "keras": 'keras = __import__("keras") if hasattr(tf.keras, "ops") else tf.keras',
 }
 _THE_API = "__api__"
-# The first arrow outside quotes.
+# This splits a call at its first arrow outside quotes.
 _ARROW = re.compile(r"""((?:[^'"]|'[^']*'|"[^"]*")*?)(->)(.*)""")
 
 
 @dataclass(frozen=True)
-class Signature:
+class CallSignature:
     domains: dict[str, Domain]
     positional: tuple[str, ...]
     keywords: tuple[str, ...]
@@ -37,7 +37,7 @@ class Signature:
 
 @dataclass(frozen=True)
 class Code:
-    """`body` is that of a function of the inputs. `setup` makes a `layer` that holds weights."""
+    """A call as source. `setup` makes a `layer` with weights, and `body` computes the result."""
 
     imports: tuple[str, ...]
     setup: str
@@ -45,7 +45,7 @@ class Code:
 
 
 @functools.cache
-def parse_signature(text: str) -> Signature:
+def parse_signature(text: str) -> CallSignature:
     """Parse an entry's call, or raise ValueError with a sentence for the entry's author."""
     try:
         return _parse(text)
@@ -54,7 +54,7 @@ def parse_signature(text: str) -> Signature:
         raise ValueError("the call is nested too deep. Move that code into a function") from None
 
 
-def _parse(text: str) -> Signature:
+def _parse(text: str) -> CallSignature:
     split = _ARROW.match(text)
     parameters, arrow, expression = split.groups() if split else (text, "", "")
     try:
@@ -79,10 +79,11 @@ def _parse(text: str) -> Signature:
     if not domains:
         raise ValueError("there is nothing to differentiate. Give an argument a domain, as x: real")
     used = _free_names([*filter(None, defaults), *filter(None, [result])], {*domains, "f", "dtype"})
-    for node in ast.walk(result) if result else ():
-        if isinstance(node, ast.Name) and node.id == "f":
-            node.id = _THE_API
-    return Signature(
+    if result:
+        for node in ast.walk(result):
+            if isinstance(node, ast.Name) and node.id == "f":
+                node.id = _THE_API
+    return CallSignature(
         domains=domains,
         positional=tuple(each.arg for each in given.args if each.annotation),
         keywords=tuple(f"{each.arg}={each.arg}" for each in given.kwonlyargs if each.annotation),
@@ -92,8 +93,12 @@ def _parse(text: str) -> Signature:
     )
 
 
-def code_for(api: str, signature: Signature) -> Code:
-    """A name in capitals is a class: keywords go to its constructor, and the rest to its call."""
+def code_for(api: str, signature: CallSignature) -> Code:
+    """Write the code for a call of `api`.
+
+    A capitalised name is a class: keywords go to its constructor, and the other arguments to its
+    call.
+    """
     owner, method = api, ""
     if found := re.fullmatch(r"(.*\.[A-Z]\w*)(\.[a-z_]\w*)?", api):
         owner, method = found[1], found[2] or ""
@@ -103,7 +108,8 @@ def code_for(api: str, signature: Signature) -> Code:
     elif signature.keywords or (signature.expression and _THE_API not in signature.expression):
         target, arguments = f"{owner}({', '.join(options)}){method}", [*signature.positional]
     else:
-        options += ["dtype=dtype"] * api.startswith("keras.layers.")
+        if api.startswith("keras.layers."):
+            options.append("dtype=dtype")
         setup = f"layer = {owner}({', '.join(options)})"
         target, arguments = f"layer{method}", [*signature.positional]
     result = signature.expression or f"{_THE_API}({', '.join(arguments)})"
@@ -120,7 +126,7 @@ def code_for(api: str, signature: Signature) -> Code:
 
 
 def is_own(api: str) -> bool:
-    """A team's op or layer, in place of a library's."""
+    """Whether the API is a team's own, and not one of TensorFlow, Keras, TFP or NumPy."""
     return api.partition(".")[0] not in LIBRARIES
 
 
@@ -159,7 +165,7 @@ def _domain(node: ast.expr) -> Domain:
 
 
 def shape_of(values: object) -> tuple[int, ...]:
-    """Raises ValueError for anything but a number or evenly nested lists of numbers."""
+    """Return the shape of a number or of evenly nested lists, and raise ValueError otherwise."""
     if not isinstance(values, list | tuple):
         float(str(values))
         return ()

@@ -13,8 +13,8 @@ from typing import Annotated, Any
 import msgspec
 
 from gradwatch.host.catalog.apis.signature import (
+    CallSignature,
     Code,
-    Signature,
     code_for,
     parse_signature,
     shape_of,
@@ -37,16 +37,16 @@ _SPELLINGS = {
 }
 
 
-class _Entry(msgspec.Struct, forbid_unknown_fields=True):
+class _TableEntry(msgspec.Struct, forbid_unknown_fields=True):
     calls: str | list[str]
     points: dict[str, dict[str, Any]] = {}
     dtypes: list[str] | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0, le=86400)] = 60
 
 
-class _Settings(msgspec.Struct, forbid_unknown_fields=True):
+class _TableSettings(msgspec.Struct, forbid_unknown_fields=True):
     dtypes: list[str] | None = None
-    # For a method, what it takes in place of its entry's positional arguments.
+    # This gives, by a method's name, the positional arguments to use in place of its entry's.
     takes: dict[str, str] = {}
 
 
@@ -56,7 +56,7 @@ class Call:
 
     api: str
     text: str
-    signature: Signature
+    signature: CallSignature
     points: Mapping[str, Mapping[str, Any]]
     dtypes: tuple[str, ...]
     timeout: float
@@ -114,7 +114,10 @@ def _table_files(folder: Path) -> list[Path]:
 def select_apis(
     names: Sequence[str], aliases: Mapping[str, Sequence[str]], selectors: Sequence[str]
 ) -> list[str]:
-    """A whole name or alias means that API alone. Anything else is a prefix."""
+    """Return the APIs that the selectors name, or raise UsageError if one names none.
+
+    A whole name or alias selects that API alone. Anything else is taken as a prefix.
+    """
     meanings = {alias: name for name in names for alias in aliases.get(name, ())}
     meanings |= {name: name for name in names}
     chosen: set[str] = set()
@@ -141,11 +144,11 @@ def usual_spelling(name: str) -> str:
 
 def _calls_in(toml: TomlText) -> Iterator[Call]:
     data = toml.parse()
-    own = {key: data.pop(key) for key in _Settings.__struct_fields__ if key in data}
-    settings = toml.convert(own, _Settings)
+    own = {key: data.pop(key) for key in _TableSettings.__struct_fields__ if key in data}
+    settings = toml.convert(own, _TableSettings)
     for section, key, value in _entries(toml, data, ""):
         given = value if isinstance(value, dict) else {"calls": value}
-        entry = toml.convert(given, _Entry, after=key)
+        entry = toml.convert(given, _TableEntry, after=key)
         dtypes = tuple(entry.dtypes or settings.dtypes or DTYPES)
         texts = [entry.calls] if isinstance(entry.calls, str) else entry.calls
         try:
@@ -157,12 +160,12 @@ def _calls_in(toml: TomlText) -> Iterator[Call]:
                 dtypes = tuple(dtype for dtype in DTYPES if dtype in dtypes)
                 yield Call(name, text, signature, points, dtypes, entry.timeout, toml, section, key)
         except ValueError as error:
-            problem = f"{key}: {error}" + "." * (not str(error).endswith("?"))
+            problem = f"{key}: {error}{'' if str(error).endswith('?') else '.'}"
             raise toml.error(key, problem, after=section) from None
 
 
 def _entries(toml: TomlText, data: dict[str, Any], section: str) -> Iterator[tuple[str, str, Any]]:
-    """`[tf.math]` nests, and means the same as `["tf.math"]`."""
+    """Yield each entry's section, key and value. `[tf.math]` and `["tf.math"]` mean the same."""
     for key, value in data.items():
         if isinstance(value, dict) and not _is_entry(toml, key, value):
             yield from _entries(toml, value, f"{section}.{key}".lstrip("."))
@@ -174,7 +177,7 @@ def _entries(toml: TomlText, data: dict[str, Any], section: str) -> Iterator[tup
 
 def _is_entry(toml: TomlText, key: str, table: dict[str, Any]) -> bool:
     """Tell an entry from a section. `f = { call = ... }` is an entry with a misspelt key."""
-    fields = _Entry.__struct_fields__
+    fields = _TableEntry.__struct_fields__
     if {*table} & {*fields}:
         return True
     is_misspelt = not table or any(difflib.get_close_matches(k.lower(), fields) for k in table)
@@ -191,7 +194,7 @@ def _check_entry(dtypes: Sequence[str], texts: Sequence[str]) -> None:
 
 
 def _names(section: str, key: str) -> Iterator[str]:
-    """`sin cos` is two names, and so is `bessel_{i0,i1}`."""
+    """Yield the APIs that a key names. `sin cos` names two, and so does `bessel_{i0,i1}`."""
     if not key.split():
         raise ValueError("the entry has no name. Write the function's name before the =")
     count = 0
@@ -205,7 +208,7 @@ def _names(section: str, key: str) -> Iterator[str]:
             )
         for name in (usual_spelling("".join(parts)) for parts in itertools.product(*choices)):
             if not all(p.isidentifier() and not keyword.iskeyword(p) for p in name.split(".")):
-                raise ValueError(f"'{name}' is no Python name. Separate names with spaces")
+                raise ValueError(f"'{name}' is not a Python name. Separate names with spaces")
             yield name
 
 
@@ -216,8 +219,10 @@ def _call_text(written: str, takes: str | None) -> str:
     return ", ".join(filter(None, [takes, text[text.index("*,") :]]))
 
 
-def _own_points(entry: _Entry, signature: Signature, is_strict: bool) -> dict[str, dict[str, Any]]:
-    """With several calls, a point belongs to those that have its arguments."""
+def _own_points(
+    entry: _TableEntry, signature: CallSignature, is_strict: bool
+) -> dict[str, dict[str, Any]]:
+    """Return the entry's extra points that apply to a call: those whose arguments it has."""
     points = {}
     for name, given in entry.points.items():
         if not re.fullmatch(r"[\w=.+-]+", name) or name == "generic":
@@ -225,7 +230,9 @@ def _own_points(entry: _Entry, signature: Signature, is_strict: bool) -> dict[st
         strangers = [argument for argument in given if argument not in signature.domains]
         if strangers and is_strict:
             raise ValueError(f"the point '{name}' sets '{strangers[0]}', which the call lacks")
-        for argument in () if strangers else given:
+        if strangers:
+            continue
+        for argument in given:
             shape = signature.domains[argument].shape
             try:
                 fits = shape_of(given[argument]) in ((), shape)
@@ -233,13 +240,12 @@ def _own_points(entry: _Entry, signature: Signature, is_strict: bool) -> dict[st
                 fits = False
             if not fits:
                 raise ValueError(f"at '{name}', give {argument} a number or the shape {shape}")
-        if not strangers:
-            points[name] = given
+        points[name] = given
     return points
 
 
 def read_reasons(folder: Path) -> dict[str, str]:
-    """For each gradient function that no entry exercises, why."""
+    """Return, for each gradient function that no entry exercises, the reason why not."""
     path = folder / "_unexercised.toml"
     groups = TomlText(read_text(path), path).parse() if path.exists() else {}
     return {name: reason for reason, names in groups.items() for name in str(names).split()}

@@ -24,7 +24,7 @@ class Kind(NamedTuple):
 
 
 class Failed(NamedTuple):
-    """Only some checks keep a `detail`."""
+    """One failing check. `detail` is empty unless it is the first check of its stored block."""
 
     call: str
     check: Check
@@ -56,7 +56,7 @@ class Item:
 
     @property
     def example(self) -> Failed:
-        """The plainest check that has a detail."""
+        """The check to show: one with a detail, in the simplest mode, dtype and point."""
         return min(
             self.checks,
             key=lambda each: (
@@ -73,9 +73,8 @@ class Item:
         arguments = dict.fromkeys(each.check.argument for each in self.checks)
         where = "at a generic point" if GENERIC in points else f"at {_few(points)}"
         scope = f"in {', '.join(self.modes)}; {', '.join(self.dtypes)}; by {', '.join(arguments)}"
-        return f"{', '.join(self.outcomes)} {scope}" + f"; {where}" * (
-            not self.kind.is_unimplemented
-        )
+        headline = f"{', '.join(self.outcomes)} {scope}"
+        return headline if self.kind.is_unimplemented else f"{headline}; {where}"
 
     @property
     def evidence(self) -> str:

@@ -26,8 +26,11 @@ class Check(NamedTuple):
     argument: str
 
 
-class Failure(NamedTuple):
-    """Names are separated by spaces, and `*` is all. `detail` describes the first check."""
+class FailureBlock(NamedTuple):
+    """Checks with one failure: every combination of these modes, dtypes, points and arguments.
+
+    Names are separated by spaces, and `*` stands for all. `detail` describes the first check.
+    """
 
     outcome: str
     modes: str
@@ -38,13 +41,17 @@ class Failure(NamedTuple):
 
 
 class CallResult(Record, frozen=True):
-    """A check that is in no block had no truth. `refusal` says why nothing could run."""
+    """The checks of one call.
+
+    A check that is in no block was not run, or finite differences could not decide it. `refusal` is
+    the error, if the call could not run at all.
+    """
 
     points: str = ""
     arguments: str = ""
     passed: str = ""
     unsupported: str = ""
-    failures: tuple[Failure, ...] = ()
+    failures: tuple[FailureBlock, ...] = ()
     refusal: str | None = None
 
     @property
@@ -61,7 +68,7 @@ class CallResult(Record, frozen=True):
         masks = {int(block.partition(".")[0], 16) for block in self.passed.split()}
         return {mode for mask in masks for mode in members(mask, MODES)}
 
-    def failed(self) -> Iterator[tuple[Check, Failure]]:
+    def failed(self) -> Iterator[tuple[Check, FailureBlock]]:
         for failure in self.failures:
             pairs = zip(failure[1:5], self.axes, strict=True)
             names = (axis if text == EVERY else text.split() for text, axis in pairs)
@@ -76,7 +83,7 @@ class CallResult(Record, frozen=True):
         return found
 
     def details(self) -> dict[Check, str]:
-        """For the one check that each failure describes."""
+        """Return each failure's detail, under the one check that it describes."""
         firsts = {failure: check for check, failure in reversed(list(self.failed()))}
         return {check: failure.detail for failure, check in firsts.items()}
 
@@ -89,14 +96,18 @@ class CallResult(Record, frozen=True):
     def overruled(
         self, fresh: Mapping[Check, str], details: Mapping[Check, str], baseline: "CallResult"
     ) -> "CallResult":
-        """Only where a check fails or failed, so that a rerun with no news records the same."""
+        """Return this result corrected by a rerun in a fresh interpreter.
+
+        Only checks that fail in either run or in the baseline are replaced. So a sweep that needed
+        a rerun records the same passes as one that did not.
+        """
         doubted = {check for each in (self, baseline) for check, _ in each.failed()}
         taken = {c: seen for c, seen in fresh.items() if c in doubted or seen not in _NO_FAILURE}
         axes = self.points.split(), self.arguments.split()
         return call_result(*axes, self.outcomes() | taken, details)
 
     def has_failures_of(self, other: "CallResult") -> bool:
-        """The same checks fail in the same way. Details vary between processors."""
+        """Whether the same checks fail in the same way. Details, which vary, are ignored."""
         if not (self.failures or other.failures) or self == other:
             return True
         own, others = ({(c, f.outcome) for c, f in each.failed()} for each in (self, other))
@@ -104,11 +115,11 @@ class CallResult(Record, frozen=True):
 
 
 class ApiResult(Record, frozen=True):
-    """Without `calls`, the release lacks the API."""
+    """The checks of one API. If `calls` is empty, the release does not have the API."""
 
     calls: dict[str, CallResult] = msgspec.field(default_factory=dict)
     aliases: tuple[str, ...] = ()
-    # Empty for all.
+    # The modes that were run, separated by spaces. It is empty if all were.
     modes: str = ""
 
     @property
@@ -178,7 +189,7 @@ def call_result(
             for some, axis in zip(names, axes, strict=True)
         ]
         detail = details.get(Check(*(some[0] for some in names)), "")
-        failures.append(Failure._make([outcome, *texts, detail]))
+        failures.append(FailureBlock._make([outcome, *texts, detail]))
     return CallResult(" ".join(points), " ".join(arguments), passed, unsupported, tuple(failures))
 
 

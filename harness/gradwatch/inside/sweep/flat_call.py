@@ -26,8 +26,8 @@ class Measured(NamedTuple):
     is_none: List[Array]
 
 
-class Subject:
-    """Making one runs the call at the generic point, and raises if TensorFlow refuses it."""
+class FlatCall:
+    """The constructor runs the call at the generic point, and raises whatever that raises."""
 
     def __init__(self, build: Callable[[str], Any], task: CheckCall, dtype: str) -> None:
         self.dtype = dtype
@@ -57,11 +57,11 @@ class Subject:
 
     @property
     def layout(self) -> Any:
-        """Two dtypes compute the same function only if this is the same."""
+        """The shapes of inputs and outputs. Two dtypes are compared only if theirs are equal."""
         return [(t.shape.as_list(), t.dtype.is_complex) for t in (*self._sources, *self._outputs)]
 
     def can_batch(self) -> bool:
-        """True if the call treats a stack of vectors as so many points."""
+        """Whether stacking several points along a new first axis gives each point's own result."""
         if self._weights or any(len(source.shape) != 1 for source in self._sources):
             return False
         step = self.modes.step("reverse", ())
@@ -75,7 +75,7 @@ class Subject:
         return bool(np.allclose(together, alone, rtol=self.precision.rtol / 100, atol=0))
 
     def measure(self, step: Step, rows: Array) -> Measured:
-        """Several rows run as one batch."""
+        """Run `step` at the point in each row. Several rows run as one batch."""
         count = len(rows)
         batch = 0 if count == 1 else -(-count // _BATCH) * _BATCH
         padded = np.vstack([rows, *[rows[:1]] * (batch - count)]) if batch else rows[0]
@@ -91,7 +91,7 @@ class Subject:
         )
 
     def _derivative(self, tensors: Tensors, batch: int) -> Array:
-        """A single zero stands for a derivative that is None throughout."""
+        """Return a derivative as rows. One that is None throughout becomes a single 0."""
         if len(tensors) > 1:
             return _joined(tensors, self._outputs, batch)
         if tensors[0] is None:
@@ -116,7 +116,7 @@ class Subject:
 
 
 def weight_values(shape: Any, index: int) -> Array:
-    """Odd multiples of 1/64, which every dtype holds exactly."""
+    """Return weights that are odd multiples of 1/64, which every dtype holds exactly."""
     return np.asarray((np.random.RandomState(index).randint(-24, 24, tuple(shape)) * 2 + 1) / 64)
 
 
@@ -144,7 +144,7 @@ def _split(rows: Array, like: Tensors, parts: Sequence[slice]) -> Tensors:
 def _joined(tensors: Tensors, like: Tensors, batch: int) -> Array:
     arrays = []
     for tensor, model in zip(tensors, like):
-        shape = (batch,) * bool(batch) + tuple(model.shape)
+        shape = (batch, *model.shape) if batch else tuple(model.shape)
         array = np.zeros(shape) if tensor is None else np.asarray(_array(tensor))
         if array.shape != shape:
             raise ValueError(f"a result has the shape {array.shape} in place of {shape}")
