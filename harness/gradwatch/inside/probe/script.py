@@ -65,7 +65,7 @@ def run(task: RunScript, outbox: Outbox) -> None:
             os._exit(0)
 
     if task.comparing:
-        importlib.import_module("gradwatch.inside.compare.seeds").fix_seeds()
+        importlib.import_module("gradwatch.inside.intercept.seeds").fix_seeds()
     after_importing(("tensorflow", "keras", "tf_keras"), attach)
     try:
         _execute(task)
