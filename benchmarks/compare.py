@@ -56,7 +56,7 @@ def told(report: dict[str, Any]) -> str:
 def judge_program(script: Path) -> str:
     with tempfile.TemporaryDirectory() as folder:
         old, new = SIDES
-        compare(script, "--tf", old, "--save", folder)
+        compare(script, "--tf", old, "--save", folder, "--keep-batches")
         reports = {
             f"{old} to {side}": compare(script, "--tf", side, "--against", folder) for side in SIDES
         }

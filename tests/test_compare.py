@@ -208,7 +208,7 @@ def test_a_snapshot_of_another_script_or_format_is_refused(team, against):
     done = against(name="other.py", edits=[("0.25", "0.5")], status=2)
     assert "from a different script" in done.stderr
     assert "--steps 9" in against("--steps", 9, status=2).stderr
-    team.write("golden/snapshot.json", '{"format": 2}')
+    team.write("golden/snapshot.json", '{"format": 3}')
     assert "Upgrade gradwatch" in against(status=2).stderr
 
 

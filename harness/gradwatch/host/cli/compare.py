@@ -43,6 +43,11 @@ _FOLDER = click.Path(path_type=Path)
 )
 @click.option("--save", type=_FOLDER, metavar="DIR", help="Store one side here.")
 @click.option("--against", type=_FOLDER, metavar="DIR", help="Compare one side with a stored one.")
+@click.option(
+    "--keep-batches",
+    is_flag=True,
+    help="With --save, also store batches of your data, which random inputs may need.",
+)
 @common.timeout_option
 @common.ephemeral_option
 @common.script_output_option
@@ -60,6 +65,7 @@ def command(
     rtol: float | None,
     save: Path | None,
     against: Path | None,
+    keep_batches: bool,
     timeout: float,
     ephemeral: bool,
     verbose: bool,
@@ -69,6 +75,8 @@ def command(
     """Say whether a script or notebook trains the same on two releases, with your rights."""
     if save and against:
         raise UsageError("--save and --against take turns. Give one of them.")
+    if keep_batches and not save:
+        raise UsageError("--keep-batches says what a snapshot holds. Give it with --save.")
     if rtol is not None and not rtol >= 0:
         raise UsageError("--rtol must be a number, such as 1e-3.")
     project, (script, arguments) = find_project(), common.chosen_script(file, module, arguments)
@@ -77,7 +85,7 @@ def command(
     options = Options(ephemeral=ephemeral, package=project.package)
     job = Job(project, script, ScriptOptions(arguments, timeout, steps), options, rtol, say)
     if save:
-        run = job.save(sides[0], save).run
+        run = job.save(sides[0], save, keeps_batches=keep_batches).run
         if as_json:
             echo_json({"saved": str(save), "steps": run.steps, "environment": run.environment})
         else:

@@ -14,7 +14,7 @@ def as_json(comparison: Comparison) -> dict[str, object]:
     stuck = [f"Could not compare: {comparison.obstacle}"] if comparison.obstacle else []
     differences = [each._asdict() for each in comparison.differences]
     return {
-        "same": not comparison.differences and not comparison.obstacle,
+        "same": comparison.evidence.is_pass,
         "differences": [{k: v for k, v in each.items() if k != "causes"} for each in differences],
         "remarks": [*stuck, *comparison.remarks],
         "known_faults": [fault._asdict() for fault in comparison.known_faults],
@@ -61,7 +61,7 @@ def verdict(comparison: Comparison) -> str:
         rest = f" The rest was not compared: {comparison.obstacle}" if comparison.obstacle else ""
         found = count(len(comparison.differences), "difference")
         return f"Training differs between {old} and {new}: {found}.{rest}"
-    if comparison.obstacle:
+    if not comparison.evidence.is_pass:
         return f"Could not compare: {comparison.obstacle}"
     seen = f"{count(comparison.steps, 'step')}, {count(comparison.variables, 'variable')}"
     return f"Training is the same on {old} and {new}: {seen}."

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gradwatch.host.errors import ExitStatus
+from gradwatch.host.errors import ExitStatus, exit_status
 from gradwatch.host.results.records import EnvironmentInfo
+from gradwatch.shared.evidence import Evidence
 from gradwatch.shared.protocol.messages import Difference
 
 
@@ -25,7 +26,7 @@ class KnownFault(NamedTuple):
 
 @dataclass
 class Comparison:
-    """`obstacle` says why the sides could not be compared, or not to the end."""
+    """`unchecked` has a sentence for each thing that could not be compared."""
 
     old: EnvironmentInfo
     new: EnvironmentInfo
@@ -35,15 +36,21 @@ class Comparison:
     differences: list[Difference] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     known_faults: list[KnownFault] = field(default_factory=list)
-    obstacle: str | None = None
+    unchecked: list[str] = field(default_factory=list)
     is_machines_fault: bool = False
     ran_functions_eagerly: bool = False
     output: str = ""
 
     @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.steps, len(self.differences), self.unchecked)
+
+    @property
+    def obstacle(self) -> str | None:
+        return " Also, ".join(self.unchecked) or None
+
+    @property
     def status(self) -> ExitStatus:
         if self.is_machines_fault:
             return ExitStatus.HARNESS
-        if self.differences:
-            return ExitStatus.FINDING
-        return ExitStatus.USAGE if self.obstacle else ExitStatus.OK
+        return exit_status(self.evidence, if_incomplete=ExitStatus.USAGE)

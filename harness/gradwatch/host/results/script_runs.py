@@ -97,6 +97,9 @@ class InGraphs(msgspec.Struct, frozen=True):
     departures: list[Departure]
 
     def without_places(self) -> "InGraphs":
-        gradients = [replace(seen, file=None, line=None) for seen in self.run.gradients]
+        gradients = [
+            replace(seen, file=None, line=None, name=f"source {seen.index}")
+            for seen in self.run.gradients
+        ]
         departures = [Departure(None, None, each.share) for each in self.departures]
         return InGraphs(replace(self.run, gradients=gradients, output=""), departures)

@@ -6,9 +6,10 @@ The manifest is replaced last and at once, so a reader sees the old snapshot or 
 import contextlib
 import hashlib
 import re
+import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -16,17 +17,39 @@ import msgspec
 from gradwatch.host.errors import UsageError
 from gradwatch.host.files import DATA_LIMIT, MIB, digest, read_text, write_atomically
 from gradwatch.host.results.script_runs import InGraphs, ScriptRun
+from gradwatch.shared.training_log import salted_digest
 
-SNAPSHOT_FORMAT = 1
+SNAPSHOT_FORMAT = 2
 _MANIFEST = "snapshot.json"
 _OWN_FOLDER = re.compile(r"data-[0-9a-f]{20}|\.partial-\w+")
+_ITERATIONS = 600_000
 _REMEDY = "Save it again with `gradwatch compare --save`."
 
 
 class SavedScript(msgspec.Struct, frozen=True):
+    """The script that a snapshot was saved from. Its text and its arguments may hold secrets.
+
+    With a `salt`, `digest` is a salted digest of the text, and `arguments` holds one of all the
+    arguments. Format 1 has no salt, and holds the arguments themselves.
+    """
+
     name: str
     digest: str
     arguments: list[str]
+    salt: str = ""
+
+    @classmethod
+    def of(
+        cls, name: str, texts: Sequence[str], arguments: Sequence[str], salt: str | None = None
+    ) -> "SavedScript":
+        """Describe a script with the salt of the snapshot to compare it with, or with a new one."""
+        salt = secrets.token_hex(16) if salt is None else salt
+        if not salt:
+            return cls(name, digest(*texts), list(arguments))
+        of_texts, of_arguments = (
+            salted_digest(digest(*parts), salt, _ITERATIONS) for parts in (texts, arguments)
+        )
+        return cls(name, of_texts, [of_arguments], salt)
 
 
 class Saved(msgspec.Struct, frozen=True):
@@ -52,7 +75,7 @@ class _Manifest(msgspec.Struct):
 
 @contextlib.contextmanager
 def partial_snapshot(folder: Path) -> Iterator[Path]:
-    """A place to record into, for `complete`. Whatever was in `folder` stays until then."""
+    """A place for `complete` to gather the files in. Whatever was in `folder` stays until then."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder for the snapshot.")
     is_new = not folder.exists()
@@ -72,7 +95,9 @@ def partial_snapshot(folder: Path) -> Iterator[Path]:
                 folder.rmdir()
 
 
-def complete(folder: Path, partial: Path, saved: Saved) -> None:
+def complete(folder: Path, partial: Path, log_folder: Path, saved: Saved) -> None:
+    for path in log_folder.iterdir():
+        shutil.move(path, partial)
     files = {path.name: _checksum(path) for path in sorted(partial.iterdir())}
     saved = msgspec.structs.replace(saved, files=files)
     data = folder / saved.data_folder
@@ -96,8 +121,8 @@ def read_snapshot(folder: Path) -> Saved:
         saved = msgspec.convert(manifest.saved, Saved)
     except (msgspec.DecodeError, RecursionError, UsageError):
         raise _damaged(folder, f"{_MANIFEST} cannot be read") from None
-    expected = SNAPSHOT_FORMAT, _checksum_of_manifest(manifest.saved)
-    if (manifest.format, manifest.checksum) != expected:
+    is_known = 1 <= manifest.format <= SNAPSHOT_FORMAT
+    if not is_known or manifest.checksum != _checksum_of_manifest(manifest.saved):
         raise _damaged(folder, f"{_MANIFEST} is not as it was written")
     for name, checksum in saved.files.items():
         path = folder / saved.data_folder / name

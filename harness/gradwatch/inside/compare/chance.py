@@ -7,15 +7,15 @@ by its kind, its size and how many like it the step has had.
 import re
 import zlib
 from collections import Counter
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 import numpy as np
 import tensorflow as tf
 
 from gradwatch.inside.compare.variables import as_tensor, is_from_keras
-from gradwatch.inside.intercept import keras_private, tf_private
-from gradwatch.inside.intercept.import_hook import after_importing
+from gradwatch.inside.intercept import tf_private
 from gradwatch.inside.intercept.patches import Patches
+from gradwatch.inside.intercept.pipelines import InputPipelines
 from gradwatch.inside.intercept.places import Place, frames, is_user_file, user_place
 
 _KINDS = (
@@ -25,13 +25,10 @@ _KINDS = (
     (re.compile(r"(Stateless|Stateful)?(Random)?(Standard)?Normal(V2)?"), "StatelessRandomNormal"),
     (re.compile(r"NonDeterministicInts"), "bits"),
 )
-_BEYOND_CONTROL = re.compile(r"Random|Multinomial|TruncatedNormal|Stateful[NU]|PyFunc|Rng")
 _RECURRENT = {"RNN", "Bidirectional", "DropoutRNNCell", "DropoutRNNCellMixin"}
 # So many random floats never come twice by chance.
 _TELLING_SIZE = 8
 _BUILDERS = ("add_weight", "build", "_maybe_build")
-# Takes a label and some tensors, and returns them or the other side's.
-Share = Callable[[str, Any], Any]
 
 
 class Drawer(NamedTuple):
@@ -47,23 +44,17 @@ def is_draw(op_name: str) -> bool:
 
 
 class Chance:
-    def __init__(self, patches: Patches, share: Share) -> None:
-        self._patches, self._share = patches, share
+    def __init__(self, patches: Patches, pipelines: InputPipelines) -> None:
+        self._pipelines = pipelines
+        #: How many random ops have run.
+        self.draws = 0
         self._round = 0
         self._counts: Dict[Any, int] = Counter()
         self._repeats: Dict[Any, int] = {}
         self._seen: Set[bytes] = set()
         #: What the release itself would have drawn alike twice, which the answers would hide.
         self.alike: Dict[str, Optional[Place]] = {}
-        # A pipeline that draws in its own graph, or runs Python, is beyond these answers.
-        self.has_wild_batches = False
         tf_private.wrap_execution(patches, self._execute)
-        tf_private.report_graph_ops(patches, self._on_graph_op)
-        tf_private.wrap_dataset_elements(patches, self._next_element)
-        patches.wrap(tf.data.Dataset, "shuffle", lambda original, dataset, *_, **__: dataset)
-        self._fit_patches = Patches()
-        self._patch_fit()
-        after_importing(("keras", "tf_keras"), self._patch_fit)
 
     def begin_round(self) -> None:
         self._round += 1
@@ -73,37 +64,23 @@ class Chance:
     def is_initializing(self) -> bool:
         return _drawer().is_initializer
 
-    def shared(self, label: str, structure: Any) -> Any:
-        return self._share(f"{label} {self._round} {self._next(label)}", structure)
+    def is_asked_by_keras(self) -> bool:
+        return _drawer().is_keras
 
-    def _patch_fit(self) -> None:
-        for model in keras_private.model_classes("fit"):
-            self._fit_patches.wrap(model, "fit", self._fit_in_order)
-
-    def _fit_in_order(self, original: Any, model: Any, *arguments: Any, **options: Any) -> Any:
-        data = arguments[0] if arguments else options.get("x")
-        is_plain = all(hasattr(part, "shape") for part in tf_private.flatten(data))
-        self.has_wild_batches |= not is_plain and not isinstance(data, tf.data.Dataset)
-        # `shuffle` is the ninth.
-        if len(arguments) > 8:
-            return original(model, *arguments[:8], False, *arguments[9:], **options)
-        return original(model, *arguments, **{**options, "shuffle": False})
-
-    def _on_graph_op(self, name: str) -> None:
-        if not self.has_wild_batches and _BEYOND_CONTROL.search(name):
-            paths = [frame.f_code.co_filename.replace("\\", "/") for frame in frames()]
-            is_keras_own = any("data_adapter" in path for path in paths)
-            self.has_wild_batches = not is_keras_own and any("/python/data/" in p for p in paths)
-
-    def _next_element(self, original: Any, iterator: Any) -> Any:
-        element = original(iterator)
-        is_wanted = self.has_wild_batches and tf.executing_eagerly() and not _drawer().is_keras
-        return self.shared("batch", element) if is_wanted else element
+    def key_for(self, label: str) -> str:
+        """Return a name that both sides give to the next batch or result with this label."""
+        return f"{label} {self._round} {self._next(label)}"
 
     def _execute(self, original: Any, name: Any, *arguments: Any, **options: Any) -> Any:
         given = {**dict(zip(("num_outputs", "inputs", "attrs"), arguments)), **options}
         op, attrs = name.decode() if isinstance(name, bytes) else name, given["attrs"] or ()
         kind = _kind_of(op)
+        if kind is not None or "seed2" in attrs[::2]:
+            if self._pipelines.is_running:
+                # A pipeline runs ahead in its own thread, so it keeps TensorFlow's seeded numbers.
+                self._pipelines.note_draw()
+                return original(name, *arguments, **options)
+            self.draws += 1
         if kind is not None:
             (drawn,) = original(name, *arguments, **options)
             return [self._answer(op, kind, drawn, given["inputs"])]

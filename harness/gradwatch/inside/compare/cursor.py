@@ -2,14 +2,21 @@
 
 from typing import Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
-from gradwatch.inside.compare.snapshot import APPLIED, ASKED, OPENED, Event, Gradient, Snapshot
+from gradwatch.shared.training_log import (
+    APPLIED,
+    ASKED,
+    OPENED,
+    LogEvent,
+    LoggedGradient,
+    TrainingLog,
+)
 
 
 class Cursor:
     """Within a round, gradients and updates are found by their variable, and not by their order."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._events = snapshot.events
+    def __init__(self, log: TrainingLog) -> None:
+        self._events = log.events
         self._start = 0
         # Each variable's file, as of the start of the round or its first use.
         self.values: Dict[int, str] = {}
@@ -21,7 +28,7 @@ class Cursor:
     def has_steps_left(self) -> bool:
         return any(event.kind == ASKED for event in self._events[self._start :])
 
-    def next_round(self) -> List[Event]:
+    def next_round(self) -> List[LogEvent]:
         """Move on, and return the events of the round that is left behind."""
         passed = [event for _, event in self._round()]
         self._start += len(passed)
@@ -31,10 +38,10 @@ class Cursor:
             self.values.update((int(number), file) for number, file in event.values.items())
         return passed
 
-    def remaining(self) -> List[Event]:
+    def remaining(self) -> List[LogEvent]:
         return self._events[self._start :]
 
-    def request_for(self, numbers: Sequence[int], is_by_tensors: bool) -> Optional[Event]:
+    def request_for(self, numbers: Sequence[int], is_by_tensors: bool) -> Optional[LogEvent]:
         """The first that has a gradient left for one of these variables, or else the next alike."""
         asked = [(index, event) for index, event in self._round() if event.kind == ASKED]
         for index, event in asked:
@@ -52,7 +59,7 @@ class Cursor:
                 return event
         return None
 
-    def gradient_of(self, number: int) -> Optional[Gradient]:
+    def gradient_of(self, number: int) -> Optional[LoggedGradient]:
         for index, event in self._round():
             for gradient in event.gradients:
                 if gradient.variable == number and (index, number) not in self._used:
@@ -68,7 +75,7 @@ class Cursor:
                 return event.values[str(number)]
         return None
 
-    def _round(self) -> Iterator[Tuple[int, Event]]:
+    def _round(self) -> Iterator[Tuple[int, LogEvent]]:
         for index in range(self._start, len(self._events)):
             if self._events[index].kind == OPENED:
                 return

@@ -4,13 +4,13 @@ from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
 
-from gradwatch.inside.compare.snapshot import Identity
 from gradwatch.inside.intercept.places import Place
 from gradwatch.inside.trace.records import Op
 from gradwatch.shared.numeric.agreement import Gap, computable
 from gradwatch.shared.numeric.tolerances import Array
 from gradwatch.shared.protocol.findings import few, short_path
 from gradwatch.shared.protocol.messages import Difference
+from gradwatch.shared.training_log import VariableIdentity
 
 # Other draws of one distribution differ in spread by about this, over the root of their number.
 _SAMPLING_ERROR = 4
@@ -24,6 +24,14 @@ class Findings:
         self._remarks: Dict[Tuple[str, str], List[str]] = {}
         # What explains any further difference in this round.
         self.cause: Optional[Tuple[Any, ...]] = None
+        # Sentences that say what could not be compared, by the kind of reason.
+        self.unchecked: Dict[str, str] = {}
+        # Once the sides have had other random inputs, this says so: other values prove nothing.
+        self.uncontrolled: Optional[str] = None
+        # The line at which a pipeline that draws nothing gave another batch.
+        self.other_batch_at: Optional[Place] = None
+        # The names of the layers' weights that are not trained and have other values.
+        self.other_weights: List[str] = []
 
     @property
     def differences(self) -> Tuple[Difference, ...]:
@@ -36,8 +44,11 @@ class Findings:
             for (place, text), names in self._remarks.items()
         )
 
-    def add(self, difference: Difference) -> Tuple[Any, ...]:
+    def add(self, difference: Difference) -> Optional[Tuple[Any, ...]]:
         what, step = difference.what, difference.step
+        if self.uncontrolled and what in ("loss", "gradient", "update"):
+            self.unchecked.setdefault("random", self.uncontrolled)
+            return None
         key = what, difference.file, difference.line, difference.api or difference.op
         known = self._differences.setdefault(key, difference)
         if known is not difference and known.step == step:
@@ -59,12 +70,18 @@ class Findings:
         names = self._remarks.setdefault((f"{short_path(file)}:{line}: " if file else "", text), [])
         names += [name] * (name not in names)
 
-    def remark_on_start(self, own: Identity, old: Array, new: Array, names: Sequence[str]) -> None:
+    def remark_on_start(
+        self, own: VariableIdentity, old: Array, new: Array, names: Sequence[str], is_drawn: bool
+    ) -> None:
         ratio = _change_of_distribution(*(computable(x.ravel()[:_SAMPLE]) for x in (old, new)))
-        if ratio is not None:
+        if ratio is not None or not is_drawn:
             how = f"{ratio:.2f} times as widely spread as" if ratio else "other than"
             text = f"the initial weights of {{}} on {names[1]} are {how} on {names[0]}"
             self.remark(own.file, own.line, text, own.name)
+
+    def note_not_finite(self, what: str, step: int) -> None:
+        text = f"in step {step}, {what} is NaN or infinite on both sides, so it proves nothing. "
+        self.unchecked.setdefault("finite", f"{text}`gradwatch why` finds where that starts.")
 
     def remark_on_draws(
         self, old: Sequence[str], new: Dict[str, Optional[Place]], names: Sequence[str]

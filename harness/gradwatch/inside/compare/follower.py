@@ -10,19 +10,20 @@ import tensorflow as tf
 
 from gradwatch.inside.compare.cursor import Cursor
 from gradwatch.inside.compare.findings import Findings, amount, place_of
-from gradwatch.inside.compare.gradients import SIDES, RequestComparison
+from gradwatch.inside.compare.gradients import KEEP_BATCHES, SIDES, RequestComparison, is_finite
 from gradwatch.inside.compare.names import name_of_part
-from gradwatch.inside.compare.observer import Answered, Observer
+from gradwatch.inside.compare.observer import Answered, Observer, SharedTensors
 from gradwatch.inside.compare.program import Program
-from gradwatch.inside.compare.snapshot import ASKED, Event, Gradient, Snapshot
 from gradwatch.inside.compare.variables import Variable, counterpart
 from gradwatch.inside.intercept import tf_private
 from gradwatch.inside.intercept.places import user_place
 from gradwatch.inside.intercept.tensors import dense_part, viewed
 from gradwatch.inside.trace.records import Op
-from gradwatch.shared.numeric.agreement import gap_between, relative_tolerance
+from gradwatch.shared.numeric.agreement import computable, relative_tolerance
 from gradwatch.shared.numeric.tolerances import precision_of
 from gradwatch.shared.protocol.messages import Comparing, Difference, ScriptReport
+from gradwatch.shared.summaries import summaries_agree, summarise
+from gradwatch.shared.training_log import ASKED, KERAS_LAYER, LogEvent, LoggedGradient, TrainingLog
 
 # A layer's moving statistics feed no training step. Releases differ in Bessel's correction.
 _SMALL_FOR_STATISTICS = 0.25, 2e-3
@@ -33,8 +34,8 @@ class Follower(Observer):
         self, steps: int, on_news: Callable[[], None], stop: Callable[[], None], how: Comparing
     ) -> None:
         self._how, self._names = how, how.names or SIDES
-        self._snapshot = Snapshot(how.folder).read_log()
-        self._cursor, self._findings = Cursor(self._snapshot), Findings()
+        self._log = TrainingLog.read(how.folder)
+        self._cursor, self._findings = Cursor(self._log), Findings()
         self._program = Program()
         # By each variable's number: the file of the value that it was last given.
         self._given: Dict[int, str] = {}
@@ -45,8 +46,12 @@ class Follower(Observer):
         self._cuts: Dict[int, Optional[Op]] = {}
         self._pending_updates: List[Difference] = []
         self._has_asked = False
-        self._obstacle: Optional[str] = None
+        self._trained_before = self._log.trained()
+        # The variables that are neither trained nor random, and have another value than before.
+        self._other_constants: Dict[Variable, str] = {}
+        self._other_inputs: Set[str] = set()
         super().__init__(steps, stop)
+        self._counts_tapes_of_layers = self._log.format == 1
 
     def op_ran(self, name: str, inputs: Sequence[Any], attrs: Any, outputs: Sequence[Any]) -> None:
         super().op_ran(name, inputs, attrs, outputs)
@@ -63,35 +68,110 @@ class Follower(Observer):
 
     def _begin_round(self) -> None:
         super()._begin_round()
-        if self._snapshot.is_cut_short and not self._cursor.has_steps_left:
+        if self._log.is_cut_short and not self._cursor.has_steps_left:
             self.end()
 
     def _on_variable(self, variable: Variable) -> None:
-        variable.number = number = counterpart(
-            variable.identity, self._snapshot.variables, {*self._given}, self._how.is_same_script
+        own, is_same_script = (
+            self._log.identity_as_stored(variable.identity),
+            self._how.is_same_script,
         )
-        if number is not None:
-            old = self._snapshot.load(self._cursor.values[number])
-            self._findings.remark_on_start(variable.identity, old, variable.read(), self._names)
-            self._adopt(variable, self._cursor.values[number])
+        variable.number = counterpart(own, self._log.variables, {*self._given}, is_same_script)
+        if variable.number is not None:
+            self._compare_start(variable, self._cursor.values[variable.number], is_first_use=True)
 
-    def _on_share(self, key: str, tensors: List[Any]) -> List[Any]:
-        files = self._snapshot.shared.get(key, [])
-        data = [self._snapshot.load(file).tobytes() for file in files]
-        try:
-            given = [tf.io.parse_tensor(each, own.dtype) for each, own in zip(data, tensors)]
-        except tf.errors.InvalidArgumentError:
-            return tensors
-        if len(files) != len(tensors):
-            return tensors
-        if not all(np.array_equal(viewed(a), viewed(b)) for a, b in zip(given, tensors)):
-            what = "the input pipeline" if key.startswith("batch") else key.split()[0]
-            text = f"{{}} gave other random results on {self._names[1]}, so those of "
-            self._findings.remark(None, None, f"{text}{self._names[0]} were used for both", what)
+    def _compare_start(self, variable: Variable, file: str, is_first_use: bool = False) -> None:
+        """Take the old side's starting value, unless the variable is a constant of the script."""
+        assert variable.number is not None
+        log, identity, new = self._log, variable.identity, variable.read()
+        precision = precision_of(variable.dtype.name)
+        if identity.is_integer:
+            is_equal = log.gap_to(file, new.astype(float)).is_within(1e-12)
+        else:
+            rtol = relative_tolerance(precision, self._how.rtol)
+            is_equal = log.gap_to(file, new).is_within(rtol, precision.epsilon)
+        # Format 1 does not say which values were drawn.
+        is_drawn = variable.is_drawn and (file in log.drawn or log.format == 1)
+        is_statistic = variable.written_at is not None and variable.written_at.declared is not None
+        self._other_constants.pop(variable, None)
+        if is_equal:
+            pass
+        elif not (is_drawn or is_statistic or variable.number in self._trained_before):
+            self._other_constants[variable] = file
+        elif file in log.summarised:
+            self._findings.uncontrolled = (
+                f"{identity.name} starts from other random values, and the snapshot holds only a "
+                f"summary of them. {KEEP_BATCHES}"
+            )
+        elif is_first_use:
+            is_random = variable.is_drawn or file in log.drawn
+            self._findings.remark_on_start(identity, log.load(file), new, self._names, is_random)
+        self._adopt(variable, file)
+
+    def _report_constants(self) -> None:
+        """The state of Keras's own layers counts only if it changes the loss."""
+        self._findings.other_weights = []
+        for variable, file in self._other_constants.items():
+            identity, old, new = variable.identity, self._log.load(file), variable.read()
+            if identity.owner == KERAS_LAYER:
+                self._findings.other_weights.append(identity.name)
+                continue
+            told = "it is neither trained nor drawn at random, and it has another value"
+            if old.size == new.size == 1 and not variable.is_changed:
+                values = (f"{x.item():.7g} on {n}" for x, n in zip((old, new), self._names))
+                told += f": {' and '.join(values)}"
+            where = place_of(None, variable.origin.place)
+            self._findings.cause = self._findings.add(
+                Difference(
+                    "constant", max(self.step, 1), [identity.name], explanation=told, **where
+                )
+            )
+
+    def _on_share(self, shared: SharedTensors) -> List[Any]:
+        """Return the old side's tensors in place of these, if random numbers explain the change."""
+        key, own, how, findings = shared.key, shared.tensors, self._how, self._findings
+        files = self._log.shared.get(key, [])
+        given = list(map(_parsed, map(self._log.load, files), own))
+        old = self._log.shared_summaries.get(key) or [summarise(viewed(x)) for x in given]
+        if not old or summaries_agree(old, [summarise(viewed(tensor)) for tensor in own]):
+            return own
+        if shared.is_input:
+            self._other_inputs.add(key)
+            return own
+        is_unedited = how.is_same_script and how.has_same_arguments
+        if shared.layer:
+            # One release of Keras turns the same random numbers into the same results.
+            is_other_keras = shared.keras != self._log.augmented_by
+            is_random = is_other_keras and f"{key} input" not in self._other_inputs
+        else:
+            sides = [self.pipelines.has_drawn()]
+            if self._log.format > 1:
+                sides.append(self._log.has_random_pipeline)
+            is_random = any(sides) if is_unedited else all(sides)
+        what, (first, second) = shared.layer or "the input pipeline", self._names
+        if not is_random or len(old) != len(own):
+            if not shared.layer:
+                findings.other_batch_at = findings.other_batch_at or shared.place
+            return own
+        if not given:
+            findings.uncontrolled = (
+                f"{what} draws random numbers and gives other results on {second}, and the "
+                f"snapshot holds no batches to use in their place. {KEEP_BATCHES}"
+            )
+            return own
+        if not is_unedited:
+            findings.unchecked["edited"] = (
+                f"{what} gives other results on {second}. It draws random numbers, but the script "
+                "or its arguments have changed too, and either may be the cause. If the change is "
+                "intended, save the snapshot again."
+            )
+        text = f"{{}} gave other random results on {second}, so those of {first} were used for both"
+        findings.remark(None, None, text, what)
         return given
 
     def _on_gradients(self, answered: Answered) -> List[Any]:
         self._has_asked = True
+        self._report_constants()
         variables, gradients = answered.variables, list(answered.gradients)
         numbers = [v.number for v in variables if v is not None and v.number is not None]
         event = self._cursor.request_for(numbers, bool(variables) and not any(variables))
@@ -107,7 +187,7 @@ class Follower(Observer):
         if event is None:
             return gradients
         comparison = RequestComparison(
-            answered, event, self.step, self._snapshot, self._program, self._findings, self._how
+            answered, event, self.step, self._log, self._program, self._findings, self._how
         )
         pairs = [
             (position, old, source)
@@ -115,23 +195,27 @@ class Follower(Observer):
             if old and old.values and isinstance(dense_part(gradient), tf_private.EagerTensor)
         ]
         comparison.compare_gradients(pairs, comparison.compare_loss())
-        self._obstacle = self._obstacle or comparison.obstacle
+        if comparison.obstacle:
+            self._findings.unchecked.setdefault("loss", comparison.obstacle)
         for position, old, _ in pairs:
             # A gradient that is differentiated again cannot shed a NaN.
-            is_stuck = tf_private.is_being_differentiated() and not _is_finite(gradients[position])
+            is_stuck = tf_private.is_being_differentiated() and not is_finite(
+                viewed(dense_part(gradients[position]))
+            )
             adopted = None if is_stuck else comparison.adopted(position, old)
             gradients[position] = gradients[position] if adopted is None else adopted
         return gradients
 
     def _old_gradient(
-        self, event: Optional[Event], position: int, variable: Optional[Variable]
-    ) -> Optional[Gradient]:
+        self, event: Optional[LogEvent], position: int, variable: Optional[Variable]
+    ) -> Optional[LoggedGradient]:
         if variable is not None:
             return None if variable.number is None else self._cursor.gradient_of(variable.number)
         old = event.gradients[position : position + 1] if event else []
         return old[0] if old and old[0].variable is None else None
 
     def _on_update(self, optimizer: Any, variables: List[Variable]) -> None:
+        self._report_constants()
         where = place_of(None, self._parts.made_at(optimizer) or user_place())
         for variable in variables:
             file = None if variable.number is None else self._cursor.update_of(variable.number)
@@ -147,21 +231,27 @@ class Follower(Observer):
                 variable.is_changed or file != self._given[variable.number or 0]
             ):
                 continue
-            if (self._has_asked or self._applied) and variable.number not in untrained:
+            if not (self._has_asked or self._has_applied):
+                self._compare_start(variable, file)
+                continue
+            is_reported = (
+                variable in self._other_constants and variable.identity.owner != KERAS_LAYER
+            )
+            if not (variable.number in untrained or variable.identity.is_integer or is_reported):
                 site = variable.written_at if variable.is_changed else None
                 place = site and (site.declared or site.place)
                 self._compare_value(variable, file, place_of(None, place or variable.origin.place))
             self._adopt(variable, file)
         # Clipping by a global norm spreads one variable's absence to all the others' updates.
         for update in self._pending_updates:
-            if untrained and self._findings.cause is not None:
+            if (untrained or self._other_constants) and self._findings.cause is not None:
                 self._findings.count(self._findings.cause)
             else:
                 self._findings.add(update)
         self._pending_updates, self._trained, self._reached, self._cuts = [], [], set(), {}
         self._findings.cause, self._program = None, Program()
 
-    def _compare_training(self, passed: List[Event]) -> Set[Optional[int]]:
+    def _compare_training(self, passed: List[LogEvent]) -> Set[Optional[int]]:
         """Reports the variables with a gradient on one side only, and returns their numbers."""
         if self.error is not None:
             return {variable.number for variable in self.variables if not self._reached}
@@ -172,7 +262,7 @@ class Follower(Observer):
         for number, file in olds.items():
             variable = own.get(number)
             is_missed = number is not None and id(variable) not in self._reached
-            if is_missed and np.any(self._snapshot.load(file)):
+            if is_missed and not self._log.is_zero(file):
                 untrained.add(number)
                 self._report_untrained(variable, number, "new", "gets no gradient", asked[0].step)
         for variable in self._trained:
@@ -184,8 +274,9 @@ class Follower(Observer):
     def _report_untrained(
         self, variable: Optional[Variable], number: Optional[int], side: str, how: str, step: int
     ) -> None:
-        identity = variable.identity if variable else self._snapshot.variables[number or 0]
-        where = {"file": identity.file, "line": identity.line, "source": identity.source}
+        identity = variable.identity if variable else self._log.variables[number or 0]
+        source = identity.source if variable or not self._log.salt else ""
+        where = {"file": identity.file, "line": identity.line, "source": source}
         cut = self._cuts.get(id(variable))
         idle, busy = self._names if side == "old" else self._names[::-1]
         told = f"it is trained on {busy}, and on {idle} it {how}"
@@ -199,9 +290,11 @@ class Follower(Observer):
 
     def _compare_value(self, variable: Variable, file: str, where: Dict[str, Any]) -> None:
         assert variable.number is not None
-        precision, load = precision_of(variable.dtype.name), self._snapshot.load
+        precision, load = precision_of(variable.dtype.name), self._log.load
         start, old, new = load(self._given[variable.number]), load(file), variable.read()
-        gap = gap_between(old, new, start, precision.epsilon)
+        gap = self._log.gap_to(file, new, self._given[variable.number], precision.epsilon)
+        if gap.is_finite_alike and np.isnan(computable(new)).any():
+            self._findings.note_not_finite(variable.identity.name, self.step)
         if not gap.is_within(relative_tolerance(precision, self._how.rtol)):
             is_still = [np.array_equal(start, value) for value in (old, new)]
             share, of_value = _SMALL_FOR_STATISTICS
@@ -214,6 +307,7 @@ class Follower(Observer):
                 is_statistic
                 and site
                 and site.declared
+                and file not in self._log.summarised
                 and gap.is_within(share, of_value * float(np.abs(old).max()))
             ):
                 text = "{}, which no gradient trains, moves slightly differently"
@@ -227,12 +321,16 @@ class Follower(Observer):
                 causes = ("update repeated_ids",) * (id(variable) in self._with_repeats)
                 self._pending_updates.append(update._replace(causes=causes))
         del start, old, new
+        if variable.identity.owner == KERAS_LAYER:
+            self._other_constants.pop(variable, None)
         self._adopt(variable, file)
 
     def _adopt(self, variable: Variable, file: str) -> None:
         assert variable.number is not None
-        if variable.is_changed or self._given.get(variable.number) != file:
-            variable.assign(self._snapshot.load(file))
+        is_kept = variable in self._other_constants or variable.identity.is_integer
+        is_stale = variable.is_changed or self._given.get(variable.number) != file
+        if is_stale and not is_kept and file not in self._log.summarised:
+            variable.assign(self._log.load(file))
         self._given[variable.number], variable.is_changed = file, False
 
     def _conclude(self, report: ScriptReport) -> ScriptReport:
@@ -240,13 +338,16 @@ class Follower(Observer):
         if not self.is_cut_short and self.error is None and self._cursor.has_steps_left:
             self._report_early_end()
         if self.error is None:
-            self._findings.remark_on_draws(
-                self._snapshot.drawn_alike, self.chance.alike, self._names
-            )
+            self._report_constants()
+            self._findings.remark_on_draws(self._log.drawn_alike, self.chance.alike, self._names)
+        unchecked = [*self._findings.unchecked.values()]
+        # A missing update adds nothing to a difference in what comes before it.
+        if not self._findings.differences:
+            unchecked += report.compared.unchecked
         compared = report.compared._replace(
             differences=self._findings.differences,
             matched=len(self._given),
-            obstacle=self._obstacle,
+            unchecked=tuple(unchecked),
         )
         return report._replace(compared=compared, remarks=self._findings.remarks)
 
@@ -268,8 +369,16 @@ def _has_repeated_rows(gradient: Any) -> bool:
     return len(np.unique(rows)) < len(rows)
 
 
-def _is_finite(gradient: Any) -> bool:
-    return bool(np.isfinite(viewed(dense_part(gradient)).astype(complex)).all())
+def _parsed(data: Any, own: Any) -> Any:
+    """Return a stored tensor in the dtype and rank that this release of Keras gives a batch."""
+    stored_dtype = tf.make_tensor_proto(0).FromString(data.tobytes()).dtype
+    tensor = tf.io.parse_tensor(data.tobytes(), stored_dtype)
+    if tensor.dtype != own.dtype and tf.string not in (tensor.dtype, own.dtype):
+        tensor = tf.cast(tensor, own.dtype)
+    is_other_rank = len(tensor.shape) != len(own.shape)
+    if is_other_rank and tensor.shape.num_elements() == own.shape.num_elements():
+        tensor = tf.reshape(tensor, own.shape)
+    return tensor
 
 
 observe_script = Follower

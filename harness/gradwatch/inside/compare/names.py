@@ -14,7 +14,12 @@ class PublicNames:
         self._methods: Set[str] = set()
 
     def note_part(self, part: Any) -> None:
-        if keras_private.is_library_code(type(part)):
+        if not keras_private.is_library_code(type(part)):
+            return
+        # An optimizer must not be kept alive here, since `compare` waits for those that are.
+        if hasattr(part, "apply_gradients"):
+            self._methods.add(name_of_part(part))
+        else:
             self._parts.append(part)
 
     def of_parts(self) -> Tuple[str, ...]:

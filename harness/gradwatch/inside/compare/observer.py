@@ -1,17 +1,17 @@
 """What both sides do alike: follow the variables, count the steps, and stop after the last.
 
-A **round** begins when a tape opens or `fit` takes a batch, and is where the sides are put back
-in step. A **step** is one batch of `fit`, or else one update of a variable.
+A **round** begins when a tape opens, and is where the sides are put back in step. A **step** is
+one update of a variable.
 """
 
 import contextlib
+import gc
 import sys
 import threading
 import traceback
 import weakref
-from collections import Counter
 from types import FrameType
-from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence, Set
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence
 
 import tensorflow as tf
 
@@ -19,18 +19,26 @@ from gradwatch.inside.compare import marks
 from gradwatch.inside.compare.chance import Chance, is_draw
 from gradwatch.inside.compare.graph import Backward, Graph
 from gradwatch.inside.compare.names import PublicNames, name_of_part
-from gradwatch.inside.compare.variables import Variable, Variables, is_from_keras
+from gradwatch.inside.compare.variables import (
+    Variable,
+    Variables,
+    is_from_keras,
+    is_inside_keras_layer,
+    running_objects,
+)
 from gradwatch.inside.intercept import keras_private, tf_private
 from gradwatch.inside.intercept.eager import script_wants_graphs
 from gradwatch.inside.intercept.interceptor import Interceptor
 from gradwatch.inside.intercept.listener import Action, Request
 from gradwatch.inside.intercept.patches import Patches
-from gradwatch.inside.intercept.places import is_library_arithmetic
+from gradwatch.inside.intercept.pipelines import InputPipelines
+from gradwatch.inside.intercept.places import Place, frames, is_library_arithmetic, user_place
 from gradwatch.inside.trace.parts import Parts, is_loss_scaler, maker_of
 from gradwatch.inside.trace.paths import Ancestry
 from gradwatch.inside.trace.records import Op, Site, TapeRecord, Value
 from gradwatch.inside.trace.tracer import Tracer
 from gradwatch.inside.why.uses import Uses
+from gradwatch.shared.protocol.findings import short_path
 from gradwatch.shared.protocol.messages import Compared, ScriptReport
 
 _WRITES = ("Assign", "ResourceScatter", "ResourceApply", "ResourceSparseApply", "ResourceStrided")
@@ -58,6 +66,17 @@ class Answered(NamedTuple):
         return {line: sorted(each) for line, each in sizes.items()}
 
 
+class SharedTensors(NamedTuple):
+    """A batch, or the inputs or results of an augmentation layer, which is then named."""
+
+    key: str
+    tensors: List[Any]
+    place: Optional[Place]
+    layer: Optional[str] = None
+    is_input: bool = False
+    keras: str = ""
+
+
 class Observer(Tracer):
     """A subclass writes a snapshot or follows one, through the `_on_` methods."""
 
@@ -67,7 +86,8 @@ class Observer(Tracer):
         super().__init__(patches, self._parts, follows_lines=False)
         self._limit, self._stop = limit, stop
         self.variables, self.names = Variables(), PublicNames()
-        self.chance = Chance(patches, self._guarded_share)
+        self.pipelines = InputPipelines(patches, self._on_element)
+        self.chance = Chance(patches, self.pipelines)
         self.step = self.steps = self._rounds = 0
         self.is_cut_short = False
         #: What the script raised, if it did.
@@ -77,9 +97,12 @@ class Observer(Tracer):
         self._layer_outputs: Any = weakref.WeakKeyDictionary()
         self._backward: Optional[Backward] = None
         self._uses = Uses()
-        self._batches: Dict[int, int] = Counter()
-        self._optimizers: Set[int] = set()
-        self._applied: Set[int] = set()
+        self._fit_batches = 0
+        self._drawn: Any = weakref.WeakSet()
+        # The optimizers that have not updated a variable yet, and where each was made.
+        self._waiting: Any = weakref.WeakKeyDictionary()
+        self._has_new_optimizers = self._has_updates = self._has_applied = False
+        self._counts_tapes_of_layers = self._trains_in_a_thread = False
         self._is_new_round_due = True
         self._has_masks = self._has_dropped_a_mask = self._has_draws = False
         # Replicas take turns, and one may wait inside its optimizer for the others.
@@ -102,8 +125,8 @@ class Observer(Tracer):
     def _on_update(self, optimizer: Any, variables: List[Variable]) -> None:
         pass
 
-    def _on_share(self, key: str, tensors: List[Any]) -> List[Any]:
-        return tensors
+    def _on_share(self, shared: SharedTensors) -> List[Any]:
+        return shared.tensors
 
     def _conclude(self, report: ScriptReport) -> ScriptReport:
         return report
@@ -119,6 +142,7 @@ class Observer(Tracer):
                 variables=len([*self.variables]),
                 parts=self.names.of_parts(),
                 has_draws=self._has_draws,
+                unchecked=tuple(self._missing_updates()),
             ),
         )
         try:
@@ -137,18 +161,22 @@ class Observer(Tracer):
             self.variables.note_part(part, place)
             self.names.note_part(part)
             if hasattr(part, "apply_gradients"):
-                self._optimizers.add(id(part))
+                self._waiting[part], self._has_new_optimizers = place, True
 
     def weight_added(self, layer: Any, weight: Any) -> None:
         self.variables.note_weight(layer, weight)
 
     def layer_called(self, layer: Any, call: Action) -> Any:
         """Each Keras turns draws into flips, crops and angles in a way of its own."""
-        began, name, result = self.time, type(layer).__name__, call()
-        is_augmenting = name.startswith(("Rand", "AugMix", "MixUp", "CutMix")) and is_from_keras(
-            layer
-        )
-        result = self.chance.shared(name, result) if is_augmenting else result
+        began, draws, name = self.time, self.chance.draws, type(layer).__name__
+        result = call()
+        is_augmenting = name.startswith(("Rand", "AugMix", "MixUp", "CutMix"))
+        if is_augmenting and is_from_keras(layer) and self.chance.draws > draws:
+            key, place = self.chance.key_for(name), self._parts.made_at(layer)
+            library = sys.modules[type(layer).__module__.partition(".")[0]]
+            keras = f"{library.__name__} {getattr(library, '__version__', tf.__version__)}"
+            self._share(SharedTensors(f"{key} input", [], place, name, True), layer_inputs())
+            result = self._share(SharedTensors(key, [], place, name, keras=keras), result)
         self._has_masks |= name == "Masking" or vars(layer).get("mask_zero") is True
         if self._has_masks and vars(layer).get("return_sequences"):
             self._has_dropped_a_mask |= not layer.supports_masking
@@ -165,6 +193,7 @@ class Observer(Tracer):
         with self._guarded():
             met = self.variables.meet(variable)
             if met is not None:
+                met.is_drawn = self.value_of(met.handle) in self._drawn
                 self._on_variable(met)
 
     def op_ran(self, name: str, inputs: Sequence[Any], attrs: Any, outputs: Sequence[Any]) -> None:
@@ -175,33 +204,43 @@ class Observer(Tracer):
         if written is not None:
             written.is_changed = True
             written.written_at = None if is_applying else self.user_code.site()
+            if is_applying or written.had_gradient:
+                self._has_updates = True
+            if self._waiting:
+                running = set(map(id, running_objects()))
+                for optimizer in list(self._waiting):
+                    if id(optimizer) in running:
+                        del self._waiting[optimizer]
         if not is_applying:
             super().op_ran(name, inputs, attrs, outputs)
+        if written is not None:
+            written.is_drawn = self.value_of(written.handle) in self._drawn
 
     def tape_opened(self, tape: Any) -> None:
         is_outermost = not (self.open_tapes or self.is_muted or self._backward)
         is_own = tf.executing_eagerly() and not is_library_arithmetic()
-        if is_outermost and is_own and _is_first_replica():
+        # Keras 2 opens a tape in every call of a Lambda layer, even in `evaluate`.
+        is_training = self._counts_tapes_of_layers or not is_inside_keras_layer()
+        if is_outermost and is_own and is_training and _is_first_replica():
             self._begin_round()
         super().tape_opened(tape)
 
+    def model_fitted(self, model: Any, x: Any, y: Any, fit: Action) -> Any:
+        """Only a listener that hears of `fit` hears of its batches."""
+        return fit()
+
     def batch_trained(self, model: Any, batch: Any, step: Callable[..., Any]) -> Any:
-        if not tf.executing_eagerly():
+        if not tf.executing_eagerly() or not self.pipelines.may_vary:
             return step()
-        self._ran_functions |= not keras_private.runs_eagerly_by_choice(model)
-        if _is_first_replica():
-            self._is_new_round_due = True
-            self._stop_if(self._batches[id(model)] >= self._limit)
-            self._here.is_fitting = True
-            self._begin_round()
-            self._batches[id(model)] += 1
-            self._set_step(self._batches[id(model)])
-        self._here.is_fitting = True
-        try:
-            batch = self.chance.shared("batch", batch) if self.chance.has_wild_batches else batch
-            return self._as_graph("graph", lambda: step(batch))
-        finally:
-            self._here.is_fitting = False
+        self._fit_batches += 1
+        shared = SharedTensors(f"fit batch {self._fit_batches}", [], user_place())
+        return step(self._share(shared, batch))
+
+    def _on_element(self, element: Any) -> Any:
+        is_wanted = self.pipelines.may_vary and not self.pipelines.is_running
+        if not is_wanted or not tf.executing_eagerly() or self.chance.is_asked_by_keras():
+            return element
+        return self._share(SharedTensors(self.chance.key_for("batch"), [], user_place()), element)
 
     def function_called(
         self, function: Any, arguments: Sequence[Any], options: Dict[str, Any], call: Action
@@ -216,11 +255,12 @@ class Observer(Tracer):
         if self.is_muted or self._backward is not None or not tf.executing_eagerly():
             self._may_differ_in_graphs |= not tf.executing_eagerly()
             return compute()
+        is_main = threading.current_thread() is threading.main_thread()
+        self._trains_in_a_thread |= not (is_main or tf.distribute.has_strategy())
         variables = [self.variables.of(source) for source in request.sources]
         updates = [variable.updates for variable in variables if variable]
-        if not getattr(self._here, "is_fitting", False):
-            self._stop_if(min(updates, default=0) >= self._limit)
-            self._set_step(1 + min(updates, default=self._most_updates()))
+        self._stop_if(min(updates, default=0) >= self._limit)
+        self._set_step(1 + min(updates, default=self._most_updates()))
         site, backward = self.user_code.site(), Backward()
         self._backward = backward
         try:
@@ -257,8 +297,7 @@ class Observer(Tracer):
             result = apply(gradients)
         finally:
             self._here.is_applying = False
-        self._applied.add(id(optimizer))
-        self._is_new_round_due = True
+        self._has_applied = self._is_new_round_due = True
         with self._guarded():
             if tf.executing_eagerly():
                 for variable in filter(None, map(self.variables.of, variables)):
@@ -273,10 +312,11 @@ class Observer(Tracer):
         for copy in copies:
             self.variable_read(copy)
         variables = [variable for variable in map(self.variables.of, copies) if variable]
-        is_fitting = getattr(self._here, "is_fitting", False)
-        if variables and not is_fitting and not any(v.had_gradient for v in self.variables):
+        if variables and not any(v.had_gradient for v in self.variables):
             done = min(variable.updates for variable in variables)
             self._stop_if(done >= self._limit)
+            if done >= _MOST_ROUNDS_PER_STEP * self._limit:
+                self.end()
             self._set_step(done + 1)
 
     def _begin_round(self) -> None:
@@ -286,9 +326,8 @@ class Observer(Tracer):
         for variable in self.variables:
             if variable.is_changed and variable.awaits_update:
                 variable.updates, variable.awaits_update = variable.updates + 1, False
-        if not getattr(self._here, "is_fitting", False):
-            updates = [variable.updates for variable in self.variables if variable.had_gradient]
-            self._stop_if(min(updates, default=0) >= self._limit)
+        updates = [variable.updates for variable in self.variables if variable.had_gradient]
+        self._stop_if(min(updates, default=0) >= self._limit)
         if self._rounds >= _MOST_ROUNDS_PER_STEP * self._limit:
             self.end()
         self._rounds += 1
@@ -298,8 +337,26 @@ class Observer(Tracer):
 
     def _stop_if(self, has_enough: bool) -> None:
         """A generator that trains once in five steps is waited for."""
-        if has_enough and len(self._applied) >= len(self._optimizers):
+        if has_enough and not self._waiting_optimizers():
             self.end()
+
+    def _waiting_optimizers(self) -> List[Place]:
+        """Keras makes and drops optimizers while it saves a model. Those will never step."""
+        if self._waiting and self._has_new_optimizers:
+            self._has_new_optimizers = False
+            gc.collect()
+        return sorted(set(self._waiting.values()))
+
+    def _missing_updates(self) -> Iterator[str]:
+        advice = " To wait longer, give more --steps." if self.is_cut_short else ""
+        if self._trains_in_a_thread:
+            yield "the script trains in a thread, whose updates cannot be seen."
+        elif self.steps and not self._has_updates:
+            yield f"gradients were computed, but no variable was updated.{advice}"
+        elif self.is_cut_short:
+            for place in self._waiting_optimizers():
+                where = f"{short_path(place.shown_file)}:{place.line}"
+                yield f"the optimizer that is made at {where} has not updated any variable.{advice}"
 
     def end(self) -> None:
         """Never returns."""
@@ -319,12 +376,13 @@ class Observer(Tracer):
         finally:
             self._graphs.pop()
 
-    def _guarded_share(self, key: str, structure: Any) -> Any:
+    def _share(self, shared: SharedTensors, structure: Any) -> Any:
         own = tf.nest.flatten(structure, expand_composites=True)
         if not all(part is None or isinstance(part, tf_private.EagerTensor) for part in own):
             return structure
         with self._guarded():
-            given = iter(self._on_share(key, [part for part in own if part is not None]))
+            tensors = [part for part in own if part is not None]
+            given = iter(self._on_share(shared._replace(tensors=tensors)))
         parts = [part if part is None else in_place_of(part, next(given)) for part in own]
         return tf.nest.pack_sequence_as(structure, parts, expand_composites=True)
 
@@ -371,7 +429,14 @@ class Observer(Tracer):
 
     def _record(self, name: str, inputs: Sequence[Any], outputs: Sequence[Any], site: Site) -> Op:
         op = super()._record(name, inputs, outputs, site)
-        values = (self.value_of(tensor) for tensor in outputs)
+        values = [self.value_of(tensor) for tensor in outputs]
+        is_write = name.startswith(_WRITES)
+        sources = op.inputs[1:] if name == "AssignVariableOp" else op.inputs
+        reads_values = name not in ("Shape", "ZerosLike", "OnesLike", "VariableShape")
+        if is_draw(name) or (reads_values and any(value in self._drawn for value in sources)):
+            self._drawn.update(op.inputs[:1] if is_write else filter(None, values))
+        elif is_write:
+            self._drawn.discard(op.inputs[0])
         self._outputs[op] = [value and weakref.ref(value) for value in values]
         return op
 
@@ -386,6 +451,14 @@ class Observer(Tracer):
             outgoing = self.values_of(tf_private.flatten(results))
             self._backward.outgoing[op] = list(filter(None, map(self._marks.get, outgoing)))
         return results
+
+
+def layer_inputs() -> Any:
+    """Return the first argument of the layer whose call has just returned."""
+    for frame in frames():
+        if frame.f_code.co_name == "_layer_call":
+            return frame.f_locals["arguments"][:1]
+    return ()
 
 
 def _is_first_replica() -> bool:

@@ -87,6 +87,7 @@ class Comparing(NamedTuple):
     is_same_script: bool = True
     # For a run as written: its functions run eagerly after all.
     is_eager: bool = False
+    has_same_arguments: bool = True
 
 
 class RunScript(NamedTuple):
@@ -157,14 +158,14 @@ class FirstGradient(NamedTuple):
 
 
 class Compared(NamedTuple):
-    """`obstacle` says why a step could not be compared, and `failure` what broke in gradwatch."""
+    """`unchecked` says what could not be compared, and `failure` what broke in gradwatch."""
 
     differences: Tuple[Difference, ...] = ()
     variables: int = 0
     matched: int = 0
     # The public names of the layers, optimizers and distributions that the script used.
     parts: Tuple[str, ...] = ()
-    obstacle: Optional[str] = None
+    unchecked: Tuple[str, ...] = ()
     failure: Optional[str] = None
     has_draws: bool = False
     first: Tuple[FirstGradient, ...] = ()

@@ -1,7 +1,6 @@
 """`compare`: train a script on one side, and then in step with that on another."""
 
 import dataclasses
-import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,19 +12,30 @@ from gradwatch.host.catalog.plain_script import Script
 from gradwatch.host.envs.environment import Environment
 from gradwatch.host.envs.home import Say
 from gradwatch.host.errors import HarnessError, UsageError
-from gradwatch.host.files import digest
 from gradwatch.host.jobs.compare import endings, graphs
 from gradwatch.host.jobs.compare.links import Knowledge
 from gradwatch.host.project import Project
 from gradwatch.host.results import snapshots
 from gradwatch.host.results.comparison import Comparison
+from gradwatch.host.results.redaction import redact
 from gradwatch.host.results.script_runs import Departure, InGraphs, ScriptRun
 from gradwatch.host.results.snapshots import Saved, SavedScript
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.scripts import ScriptOptions, run_script
-from gradwatch.shared.protocol.messages import Compared, Comparing, FirstGradient, ScriptReport
+from gradwatch.shared.protocol.messages import (
+    Compared,
+    Comparing,
+    Difference,
+    FirstGradient,
+    ScriptReport,
+)
+from gradwatch.shared.training_log import TrainingLog
 
 DEFAULT_STEPS = 3
+_WITHOUT_BATCHES = (
+    "notice: this script's inputs are random, and the snapshot holds no batches. A release that "
+    "draws other inputs cannot be compared with it. To store the batches, add --keep-batches."
+)
 
 
 @dataclass(frozen=True)
@@ -40,27 +50,42 @@ class Job:
     def compare(self, old: Environment, new: Environment) -> Comparison:
         names = (old.name, new.name) if old.name != new.name else ("the first", "the second")
         with tempfile.TemporaryDirectory(prefix="gradwatch-compare-") as folder:
-            saved, report = self._record(old, Path(folder))
-            comparison, own = self._follow(saved, Path(folder), new, names)
+            run, report = self._run(old, self._observed("save", Comparing(folder)))
+            comparison, own = self._follow(run, new, Comparing(folder, names, self.rtol))
         if _needs_graphs(comparison, report.may_differ_in_graphs or own.may_differ_in_graphs):
             has_draws = _has_draws(report) or _has_draws(own)
             sides = self._in_graphs(old, has_draws), self._in_graphs(new, has_draws)
             self._add_graphs(comparison, sides, by_line=True)
         return comparison
 
-    def save(self, side: Environment, folder: Path) -> Saved:
-        with snapshots.partial_snapshot(folder) as partial:
-            saved, report = self._record(side, partial)
-            _refuse_to_save(saved.run)
+    def save(self, side: Environment, folder: Path, *, keeps_batches: bool) -> Saved:
+        # The log is written elsewhere first, so that even a killed run leaves no data in `folder`.
+        with (
+            snapshots.partial_snapshot(folder) as partial,
+            tempfile.TemporaryDirectory(prefix="gradwatch-compare-") as log_folder,
+        ):
+            run, report = self._run(side, self._observed("save", Comparing(log_folder)))
+            _refuse_to_save(run)
+            saved = Saved(self._identity(), self._steps, replace(run, output=""))
             if report.may_differ_in_graphs:
                 in_graphs = self._in_graphs(side, _has_draws(report))
                 _refuse_to_save(in_graphs.run)
                 saved = replace(saved, in_graphs=in_graphs.without_places())
-            snapshots.complete(folder, partial, saved)
+            log = TrainingLog.read(log_folder)
+            redact(log, self.script.folder, saved.script.salt, keeps_batches=keeps_batches)
+            snapshots.complete(folder, partial, Path(log_folder), saved)
+        for sentence in (report.compared or Compared()).unchecked:
+            self.say(f"notice: this snapshot cannot show that training is the same: {sentence}")
+        is_augmented = any(key.endswith(" input") for key in log.shared_summaries)
+        if keeps_batches:
+            self.say("notice: this snapshot holds batches of your data.")
+        elif log.has_random_pipeline or is_augmented:
+            self.say(_WITHOUT_BATCHES)
         return saved
 
     def against(self, folder: Path, new: Environment) -> Comparison:
-        saved, script = snapshots.read_snapshot(folder), self._identity
+        saved = snapshots.read_snapshot(folder)
+        script = self._identity(saved.script.salt)
         if script.name != saved.script.name and script.digest != saved.script.digest:
             raise _different_script(folder, f"it was saved from {saved.script.name}")
         if self.how.steps and self.how.steps > saved.steps:
@@ -73,13 +98,19 @@ class Job:
         )
         name = saved.run.environment.name
         names = (name, new.name) if name != new.name else ("the snapshot", "this run")
-        comparison, report = job._follow(saved, folder.resolve() / saved.data_folder, new, names)
+        comparing = Comparing(
+            str(folder.resolve() / saved.data_folder),
+            names,
+            self.rtol,
+            is_same_script=script.digest == saved.script.digest,
+            has_same_arguments=script.arguments == saved.script.arguments,
+        )
+        comparison, report = job._follow(saved.run, new, comparing)
         compared = report.compared or Compared()
         if compared.variables and not compared.matched and script.digest != saved.script.digest:
             raise _different_script(folder, "it has none of this script's weights")
-        if script.arguments != saved.script.arguments:
-            given = " ".join(saved.script.arguments) or "none"
-            comparison.remarks.append(f"the snapshot was saved with other arguments: {given}")
+        if not comparing.has_same_arguments:
+            comparison.remarks.append("the snapshot was saved with other arguments")
         if _needs_graphs(comparison, saved.in_graphs is not None or report.may_differ_in_graphs):
             own, stored = job._in_graphs(new, _has_draws(report)), saved.in_graphs
             if stored is None:
@@ -93,43 +124,35 @@ class Job:
     def _steps(self) -> int:
         return self.how.steps or DEFAULT_STEPS
 
-    @property
-    def _identity(self) -> SavedScript:
+    def _identity(self, salt: str | None = None) -> SavedScript:
         script = self.script
-        text = digest(script.module or "", *(cell.source for cell in script.cells))
-        return SavedScript(script.module or script.path.name, text, list(self.how.arguments))
-
-    def _record(self, side: Environment, folder: Path) -> tuple[Saved, ScriptReport]:
-        how = self._observed("save", Comparing(str(folder)))
-        run, report = self._run(side, how)
-        return Saved(self._identity, self._steps, self._portable(run)), report
+        texts = [script.module or "", *(cell.source for cell in script.cells)]
+        return SavedScript.of(script.module or script.path.name, texts, self.how.arguments, salt)
 
     def _follow(
-        self, saved: Saved, folder: Path, side: Environment, names: tuple[str, str]
+        self, old: ScriptRun, side: Environment, comparing: Comparing
     ) -> tuple[Comparison, ScriptReport]:
-        old = saved.run
-        if not (folder / "log.json").exists():
+        assert comparing.names is not None
+        if not Path(comparing.folder, "log.json").exists():
             # It never reached TensorFlow, or died. The other side can still do better.
             with tempfile.TemporaryDirectory(prefix="gradwatch-compare-") as unused:
                 run, report = self._run(side, self._observed("save", Comparing(unused)))
         else:
-            is_same = self._identity.digest == saved.script.digest
-            comparing = Comparing(str(folder), names, self.rtol, is_same)
             run, report = self._run(side, self._observed("follow", comparing))
         compared = report.compared or Compared()
         comparison = Comparison(
             old.environment,
             run.environment,
-            names,
+            comparing.names,
             steps=min(old.steps, run.steps),
             variables=compared.matched,
-            differences=list(compared.differences),
+            differences=list(map(self._located, compared.differences)),
             remarks=list(report.remarks),
-            obstacle=compared.obstacle,
+            unchecked=list(compared.unchecked),
             ran_functions_eagerly=report.ran_functions_eagerly,
             output=run.output,
         )
-        endings.account_for(comparison, self._located(old), run)
+        endings.account_for(comparison, old, run)
         knowledge = Knowledge(self.project, comparison)
         knowledge.link()
         comparison.known_faults = knowledge.faults_touching(report.uses, compared.parts)
@@ -176,18 +199,10 @@ class Job:
         self.say(f"{side.name}: {run.ending} after {run.steps} steps")
         return run, report
 
-    def _portable(self, run: ScriptRun) -> ScriptRun:
-        """A snapshot is committed or cached, and read in another folder."""
-        error = run.error
-        if error and error.file:
-            error = replace(error, file=os.path.relpath(error.file, self.script.folder))
-        return replace(run, error=error, output="")
-
-    def _located(self, run: ScriptRun) -> ScriptRun:
-        if not (run.error and run.error.file):
-            return run
-        path = os.path.normpath(self.script.folder / run.error.file)
-        return replace(run, error=replace(run.error, file=path))
+    def _located(self, difference: Difference) -> Difference:
+        """A snapshot names the file of a variable relative to the script's folder."""
+        file = difference.file and str(self.script.folder / difference.file)
+        return difference._replace(file=file)
 
 
 def _needs_graphs(comparison: Comparison, is_in_doubt: bool) -> bool:

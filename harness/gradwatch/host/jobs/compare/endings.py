@@ -27,6 +27,10 @@ def obstacle_alone(run: ScriptRun, name: str) -> str | None:
     return None
 
 
+def obstacles_of(run: ScriptRun, name: str) -> list[str]:
+    return list(filter(None, [obstacle_alone(run, name)]))
+
+
 def account_for(comparison: Comparison, old: ScriptRun, new: ScriptRun) -> None:
     runs, names = (old, new), comparison.names
     broken = [
@@ -35,10 +39,10 @@ def account_for(comparison: Comparison, old: ScriptRun, new: ScriptRun) -> None:
     failed = [side for side, run in enumerate(runs) if has_failed(run)]
     if broken:
         comparison.differences = []
-        comparison.obstacle = obstacle_alone(runs[broken[0]], names[broken[0]])
+        comparison.unchecked = obstacles_of(runs[broken[0]], names[broken[0]])
         comparison.is_machines_fault = is_machines_fault(runs[broken[0]])
     elif len(failed) == 2 and failure_of(old) == failure_of(new):
-        comparison.obstacle = obstacle_alone(new, "both sides")
+        comparison.unchecked = obstacles_of(new, "both sides")
     elif failed:
         first = min(failed, key=lambda side: runs[side].steps)
         if first == 0:
@@ -46,10 +50,10 @@ def account_for(comparison: Comparison, old: ScriptRun, new: ScriptRun) -> None:
             comparison.differences = [d for d in comparison.differences if d.step < old.steps]
         comparison.differences += [as_difference(runs[side], side, names) for side in failed]
     elif not (old.steps or new.steps):
-        comparison.obstacle = obstacle_alone(new, "either side")
+        comparison.unchecked = obstacles_of(new, "either side")
     elif not (old.steps and new.steps) and not comparison.differences:
         idle = 1 if old.steps else 0
-        comparison.obstacle = obstacle_alone(runs[idle], names[idle])
+        comparison.unchecked = obstacles_of(runs[idle], names[idle])
 
 
 def has_failed(run: ScriptRun) -> bool:
