@@ -1,7 +1,7 @@
 """`try`: run a plain script on each environment, and group those that behave alike."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gradwatch.host.catalog.plain_script import Script
 from gradwatch.host.envs.home import Say
@@ -40,7 +40,8 @@ def try_script(
 ) -> Tried:
     environments = select_environments(project, where, say)
     tried = Tried([environment.name for environment in environments])
-    # One at a time: a script may write files beside itself.
+    # Only a whole run on one release stands in for `python SCRIPT`.
+    how = replace(how, may_change_files=len(environments) == 1 and how.steps is None)
     for environment in environments:
         try:
             tried.runs.append(run_script(script, environment, options, how, say)[0])

@@ -16,6 +16,7 @@ from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.script_runs import Ending, ScriptError, ScriptRun, SeenGradient
 from gradwatch.host.runner.machine_faults import machine_fault
 from gradwatch.host.runner.options import OUTPUT_LIMIT_MIB, Options
+from gradwatch.host.runner.set_aside import folder_for_writes, keep_downloads
 from gradwatch.host.runner.target import Target
 from gradwatch.shared.protocol.messages import (
     Batch,
@@ -35,6 +36,8 @@ class ScriptOptions:
     observer: Literal["record", "diagnose", "until_nan", "save", "follow", "as_written"] = "record"
     requires: tuple[str, ...] = ()
     comparing: Comparing | None = None
+    # Unless this is set, the script's writes are set aside, and it changes no file.
+    may_change_files: bool = False
 
 
 def run_script(
@@ -61,10 +64,14 @@ def run_script(
             script.module,
             how.comparing,
         )
-        with contextlib.closing(target.start_probe(measuring=False)) as probe:
-            (reply,) = probe.run(
-                Batch([task], Limits(how.timeout or math.inf, 0, OUTPUT_LIMIT_MIB))
-            )
+        if how.may_change_files:
+            reply = _run_task(task, target, how)
+        else:
+            with folder_for_writes(environment.name, say) as folder:
+                reply = _run_task(task._replace(writes_folder=str(folder)), target, how)
+                # A run that ended in another way may have left half a download.
+                if reply.result and reply.result.ending in ("finished", "stopped"):
+                    keep_downloads(folder, script.folder)
         report: ScriptReport = reply.result or ScriptReport()
         if report.ending == "not_found":
             raise UsageError(
@@ -74,6 +81,12 @@ def run_script(
         if fault := machine_fault(": ".join(report.error[:2]) if report.error else died):
             raise HarnessError(f"Could not run the script on {environment.name}: {fault}.")
         return _as_run(report, reply, target.info), report
+
+
+def _run_task(task: RunScript, target: Target, how: ScriptOptions) -> Reply:
+    limits = Limits(how.timeout or math.inf, 0, OUTPUT_LIMIT_MIB)
+    with contextlib.closing(target.start_probe(measuring=False)) as probe:
+        return probe.run(Batch([task], limits))[0]
 
 
 def _to_install(script: Script, environment: Environment) -> tuple[str, ...]:

@@ -39,7 +39,7 @@ class Outbox:
     """What a task has said survives its process."""
 
     def __init__(self, folder: str) -> None:
-        self._folder, self._pid, self._task = folder, os.getpid(), 0
+        self.folder, self._pid, self._task = folder, os.getpid(), 0
         self._progress = os.open(os.path.join(folder, "progress"), os.O_WRONLY)
         self._steps = itertools.count()
 
@@ -56,10 +56,10 @@ class Outbox:
     def publish(self, result: Any) -> None:
         # A task may fork, and its copy must not speak for it.
         if os.getpid() == self._pid:
-            partial = os.path.join(self._folder, "partial")
+            partial = os.path.join(self.folder, "partial")
             with open(partial, "w") as stream:
-                stream.write(wire.encode(result, self._folder))
-            os.replace(partial, os.path.join(self._folder, f"result-{self._task}"))
+                stream.write(wire.encode(result, self.folder))
+            os.replace(partial, os.path.join(self.folder, f"result-{self._task}"))
 
 
 def main(folder: str) -> None:

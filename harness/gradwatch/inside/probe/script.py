@@ -18,7 +18,8 @@ from typing import Any, List
 
 from gradwatch.inside.intercept.import_hook import after_importing
 from gradwatch.inside.intercept.places import claim_for_user, is_user_file
-from gradwatch.inside.probe import setup
+from gradwatch.inside.intercept.writes import set_writes_aside
+from gradwatch.inside.probe import setup, start
 from gradwatch.inside.probe.child import Outbox
 from gradwatch.inside.probe.notebook import stand_in_for_ipython
 from gradwatch.shared.protocol.messages import Fault, Raised, RunScript, ScriptReport
@@ -47,6 +48,7 @@ def run(task: RunScript, outbox: Outbox) -> None:
 
     def stop(detail: str = f"stopped after {task.steps} steps") -> None:
         publish(ending="stopped", detail=detail)
+        _flush_open_files()
         # An exception would not get out of a graph, or past the script's own handlers.
         os._exit(0)
 
@@ -64,6 +66,8 @@ def run(task: RunScript, outbox: Outbox) -> None:
             outbox.publish(Fault(f"cannot observe this TensorFlow: {error!r}"))
             os._exit(0)
 
+    if task.writes_folder:
+        _set_writes_aside(task, task.writes_folder, outbox)
     if task.comparing:
         importlib.import_module("gradwatch.inside.intercept.seeds").fix_seeds()
     after_importing(("tensorflow", "keras", "tf_keras"), attach)
@@ -82,6 +86,15 @@ def run(task: RunScript, outbox: Outbox) -> None:
     else:
         publish(ending="finished")
     _end_as_python_would()
+
+
+def _set_writes_aside(task: RunScript, folder: str, outbox: Outbox) -> None:
+    """The outbox's folder, which holds the temporary folder, and a new snapshot are gradwatch's."""
+    exempt = [outbox.folder]
+    if task.comparing and task.comparing.folder and not task.comparing.names:
+        exempt.append(task.comparing.folder)
+    preamble = f"import runpy; runpy.run_path({start.__file__!r})['load_package']()"
+    set_writes_aside(folder, exempt, preamble)
 
 
 def _execute(task: RunScript) -> None:
@@ -124,9 +137,13 @@ def _end_as_python_would() -> None:
     """This process leaves by `os._exit`, which waits for nothing and flushes nothing."""
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
+    _flush_open_files()
+
+
+def _flush_open_files() -> None:
     for held in gc.get_objects():
         if type(held) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-            with contextlib.suppress(OSError, ValueError):
+            with contextlib.suppress(OSError, ValueError, RuntimeError):
                 held.flush()
 
 

@@ -101,6 +101,8 @@ class RunScript(NamedTuple):
     # To run as `python -m` would. `path` is then the folder to run it in.
     module: Optional[str] = None
     comparing: Optional[Comparing] = None
+    # Where the script's writes are set aside. Without it, the script changes the real files.
+    writes_folder: Optional[str] = None
 
 
 class SeenGradient(NamedTuple):
