@@ -55,6 +55,24 @@ def test_only_notebook_syntax_is_skipped(team):
     assert len(notices) == 3 and "!pip install x" in notices[0]
 
 
+def test_a_notebook_changes_folder_sets_variables_writes_a_module_and_awaits(team):
+    team.write("my data/rows.txt", "rows")
+    cells = [
+        "folder, rate = 'my data', 3",
+        "cd {folder}",
+        "%cd /no/such/folder\n%env RATE=$rate\nhere = %pwd",
+        "%%writefile model.py\nNAME = 'written'",
+        "import asyncio, os, model\nslept = await asyncio.sleep(0, 'slept')",
+        "print(open('rows.txt').read(), os.environ['RATE'], model.NAME, slept, here[-7:])",
+        "#@title Last\n  !ls\n  1 / 0",
+    ]
+    team.write("n.ipynb", notebook(*cells))
+    (run,) = team.json("try", "n.ipynb", "--tf", FAST, "--steps", 1, status=1)["runs"]
+    assert "rows 3 written slept my data" in run["output"]
+    assert (run["error"]["file"][-7:], run["error"]["line"]) == ("#cell-7", 3)
+    assert not (team.root / "my data" / "model.py").exists()
+
+
 def test_a_script_ends_as_it_does_under_python(team):
     code = """
     import atexit, threading, time

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from gradwatch.host.catalog import magics
+from gradwatch.host.catalog.pasted import rejection
 from gradwatch.host.catalog.plain_script import read_script
 from gradwatch.host.errors import UsageError
 from support import notebook
@@ -25,6 +27,40 @@ def test_a_timed_statement_runs(team):
     cells = "%time a = 1\nif a:\n    b = %time a + 1", "%%time\nc = 3\n%timeit -n 1 d = 4"
     names = names_after(read(team, notebook(*cells), "n.ipynb")[0])
     assert [names[name] for name in "abcd"] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "ls -la\n",
+        "pip install x",
+        "#@title Setup\n\n%%bash\ncd data\nunzip a.zip",
+        "#@title Timed\n%%time\n  import os\n  x = 1",
+        "\n  import os\n  if os:\n    !echo don't $stop\n  x = 1",
+        ">>> x = 1\n>>> if x:\n...     y = 2",
+        "found = !nvidia-smi\nassert ''.join(found) == ''",
+        "len?\n?len\n!wget a \\\n  b\n%time !ls",
+        "x = (7\n  % 4) \\\n  % 2\n!ls\nassert x == 1, 'why?'",
+        "s = '''\n!kept\n'''\n!ls\nassert s.strip() == '!kept'",
+        "run = [1]\nrun [0]",
+    ],
+)
+def test_a_cell_that_ipython_runs_becomes_python_with_the_same_lines(team, cell):
+    script, _ = read(team, notebook(cell), "n.ipynb")
+    names_after(script)
+    assert "%%bash" in cell or script.cells[0].source.count("\n") == cell.count("\n")
+
+
+def test_a_cell_is_not_parsed_again_for_each_magic(team, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(
+        magics, "rejection", lambda text: sizes.append(len(text)) or rejection(text)
+    )
+    cell = "".join(f"!echo {i}\nx{i} = {i}\n" for i in range(3000))
+    script, notices = read(team, notebook(cell), "n.ipynb")
+    assert names_after(script)["x2999"] == 2999 and len(notices) == 3000
+    assert "n.ipynb#cell-1:5999: !echo 2999" in notices[-1]
+    assert sum(sizes) < 10 * len(cell)
 
 
 def test_a_cell_that_colab_commented_out_runs_with_a_notice(team):

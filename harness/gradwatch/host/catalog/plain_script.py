@@ -51,18 +51,16 @@ def read_script(given: Path, notify: Callable[[str], None]) -> Script:
         name = f"{given}{suffix}"
         block, _ = read_script_block(source, Path(name), if_unclosed=notify)
         dependencies += [*block.dependencies, *block.python_requirements]
-        python, notes = as_plain_python(source)
+        python, notes = as_plain_python(source, is_cell=bool(suffix))
+        lines = source.split("\n")
         for line, note in notes:
-            notify(f"notice: {note.format(place=f'{name}:{line}', text=_line(source, line))}")
+            text = lines[line - 1].strip()[:200]
+            notify(f"notice: {note.format(place=f'{name}:{line}', text=text)}")
         rejected = rejection(python)
-        if rejected and not may_suit_another_python(_line(python, rejected[0])):
+        if rejected and not may_suit_another_python(python.split("\n")[rejected[0] - 1]):
             raise UsageError(f"{name}:{rejected[0]}: {complaint(python, *rejected)}")
         cells.append(Cell(f"{path}{suffix}", python))
     return Script(path, tuple(cells), tuple(dependencies))
-
-
-def _line(source: str, number: int) -> str:
-    return source.split("\n")[number - 1].strip()[:200]
 
 
 def _code_cells(path: Path) -> list[tuple[int, str]]:

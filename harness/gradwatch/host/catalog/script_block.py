@@ -15,7 +15,7 @@ from gradwatch.host.tomltext import TomlText
 
 _OPENING = re.compile(r"#[ \t]*/// script[ \t]*")
 # Any comment, up to the opening of another block.
-_IN_BLOCK = re.compile(r"#(?! /// [\w-]+\s*$)")
+_IN_BLOCK = re.compile(r"#(?![ \t]*/// [\w-]+\s*$)")
 
 
 class ScriptBlock(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
@@ -57,7 +57,8 @@ def check_requirements(requirements: tuple[str, ...], toml: TomlText) -> None:
 def _block_text(source: str, path: Path, if_unclosed: Callable[[str], None] | None) -> TomlText:
     lines, blocks = source.split("\n"), []
     for start in (at for at, line in enumerate(lines) if _OPENING.fullmatch(line)):
-        comments = itertools.takewhile(_IN_BLOCK.match, lines[start + 1 :])
+        following = (lines[at] for at in range(start + 1, len(lines)))
+        comments = itertools.takewhile(_IN_BLOCK.match, following)
         body = [line[1:].removeprefix(" ") for line in comments]
         # The last, since a string in the block may hold such a line too.
         ends = [at for at, line in enumerate(body) if line.strip() == "///"]

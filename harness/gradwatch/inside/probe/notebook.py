@@ -1,34 +1,96 @@
-"""What a notebook's code expects of IPython. Only the magics that wrap Python do anything."""
+"""Run cells as IPython would: with top-level `await`, and with the magics that affect Python."""
 
+import ast
 import builtins
+import inspect
 import linecache
+import os
+import re
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, Dict
 
-WRAPPING_MAGICS = ("why", "time", "timeit", "capture", "prun")
+_WRAPPING_MAGICS = ("why", "time", "timeit", "capture", "prun")
+# Python 3.6 and 3.7 do not have it.
+_TOP_LEVEL_AWAIT = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)
 
 
-class _Shell:
-    def __init__(self, path: str) -> None:
-        self._path, self._bodies = path, 0
+class Shell:
+    """What `get_ipython()` returns. Shell commands and the other magics do nothing."""
+
+    def __init__(self, path: str, variables: Dict[str, Any]) -> None:
+        self._path, self._variables, self._bodies = path, variables, 0
+        self._previous_folder = os.getcwd()
+        self._loop: Any = None
+
+    def run_cell(self, name: str, source: str) -> None:
+        code = compile(source, name, "exec", _TOP_LEVEL_AWAIT, dont_inherit=True)
+        result = eval(code, self._variables)
+        if code.co_flags & inspect.CO_COROUTINE:
+            import asyncio
+
+            self._loop = self._loop or asyncio.new_event_loop()
+            self._loop.run_until_complete(result)
 
     def run_cell_magic(self, name: str, line: str, cell: str) -> None:
-        if name in WRAPPING_MAGICS:
+        if name in _WRAPPING_MAGICS:
             self._run(cell)
+        elif name == "writefile":
+            appends, path = re.findall(r"(-a\s+|--append\s+)?(.*)", line)[0]
+            with open(self._as_path(path), "a" if appends else "w", encoding="utf-8") as file:
+                file.write(cell if cell.endswith("\n") else cell + "\n")
 
     def run_line_magic(self, name: str, line: str) -> Any:
-        return self._run(line) if name in WRAPPING_MAGICS and not line.startswith("-") else None
+        if name in _WRAPPING_MAGICS and not line.startswith("-"):
+            return self._run(line)
+        if name == "cd":
+            self._change_folder(re.sub(r"^-q\s+", "", line.strip()))
+        if name in ("env", "set_env"):
+            return self._environment(self._expanded(line.strip()))
+        return os.getcwd() if name == "pwd" else None
 
     def magic(self, line: str) -> Any:
         name, _, rest = line.lstrip("%").partition(" ")
-        return self._run(rest) if name in WRAPPING_MAGICS and not rest.startswith("-") else None
+        return self.run_line_magic(name, rest)
 
     def __getattr__(self, name: str) -> Callable[..., None]:
         return lambda *arguments, **options: None
 
+    def _change_folder(self, text: str) -> None:
+        """As in IPython, a missing folder is reported and the cell goes on."""
+        current = os.getcwd()
+        try:
+            os.chdir(self._previous_folder if text == "-" else self._as_path(text or "~"))
+            self._previous_folder = current
+        except OSError as error:
+            print(error)
+
+    def _environment(self, text: str) -> Any:
+        name, *value = re.split("=" if "=" in text else r"\s", text, maxsplit=1)
+        if value:
+            os.environ[name.strip()] = value[0].strip()
+            return None
+        return os.environ.get(name) if name else dict(os.environ)
+
+    def _as_path(self, text: str) -> str:
+        return os.path.expanduser(self._expanded(text.strip()).strip("'\"").replace("\\ ", " "))
+
+    def _expanded(self, text: str) -> str:
+        """Fill in `$name` and `{expression}`. As in IPython, a failure leaves the text alone."""
+
+        def value(match: Any) -> str:
+            return str(eval(match.group(1) or match.group(2), self._variables))
+
+        try:
+            return re.sub(r"\$([\w.]+)|\{([^{}]+)\}", value, text)
+        except Exception:
+            return text
+
     def _run(self, source: str) -> Any:
         self._bodies += 1
-        name, caller = f"{self._path}#magic-{self._bodies}", sys._getframe(2)
+        name, caller = f"{self._path}#magic-{self._bodies}", inspect.currentframe()
+        while caller is not None and caller.f_globals is globals():
+            caller = caller.f_back
+        assert caller is not None
         linecache.cache[name] = (len(source), None, source.splitlines(True), name)
         try:
             code = compile(source.strip(), name, "eval")
@@ -37,7 +99,10 @@ class _Shell:
         return eval(code, caller.f_globals, caller.f_locals)
 
 
-def stand_in_for_ipython(path: str) -> None:
-    shell = _Shell(path)
+def stand_in_for_ipython(path: str, variables: Dict[str, Any]) -> Shell:
+    shell = Shell(path, variables)
     vars(builtins).setdefault("display", print)
     vars(builtins).setdefault("get_ipython", lambda: shell)
+    # After `%cd`, a notebook imports from the new folder.
+    sys.path.insert(0, "")
+    return shell

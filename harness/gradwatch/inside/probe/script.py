@@ -111,11 +111,14 @@ def _execute(task: RunScript) -> None:
     main.__file__ = task.path
     # A plain script may call it only to learn, from the NameError, that it is in no notebook.
     is_exported = any(_MAGIC_CALL.search(source) for _, source in task.cells)
-    if task.path.lower().endswith(".ipynb") or is_exported:
-        stand_in_for_ipython(task.path)
+    is_notebook = task.path.lower().endswith(".ipynb") or is_exported
+    shell = stand_in_for_ipython(task.path, vars(main)) if is_notebook else None
     for name, source in task.cells:
         linecache.cache[name] = (len(source), None, source.splitlines(True), name)
-        exec(compile(source, name, "exec", dont_inherit=True), vars(main))
+        if shell is None:
+            exec(compile(source, name, "exec", dont_inherit=True), vars(main))
+        else:
+            shell.run_cell(name, source)
 
 
 def _execute_module(name: str) -> None:
