@@ -1,4 +1,4 @@
-"""Python that does not parse, and what pasting it from a page did to it."""
+"""Explain why Python does not parse, above all where pasting it from a page has damaged it."""
 
 import ast
 import re
@@ -14,16 +14,14 @@ _DAMAGE = (
     ("[\u2013\u2014\u2212]", "it has a typographic dash. Type a plain minus sign"),
     (r"&(gt|lt|quot|amp);", "it has an HTML entity, such as `&gt;`. Type the character"),
 )
-# What some Python that a release runs on accepts, though this one may not.
-_OF_ANOTHER_PYTHON = re.compile(
-    r"\b(async|await)\b"
-    + r"""|\b[rR]?[fF][rR]?["']|^\s*(type \w|(def|class) \w+\[|except ?\*)"""
-    * (sys.version_info < (3, 12))
-)
+# Syntax that the Python of some release accepts, though the host's may not.
+_OF_ANOTHER_PYTHON = r"\b(async|await)\b"
+if sys.version_info < (3, 12):
+    _OF_ANOTHER_PYTHON += r"""|\b[rR]?[fF][rR]?["']|^\s*(type \w|(def|class) \w+\[|except ?\*)"""
 
 
 def rejection(source: str) -> tuple[int, str] | None:
-    """The line that Python rejects, and its reason."""
+    """Return the number of the line that Python rejects and its reason, or None."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -39,12 +37,12 @@ def damage_in(line: str) -> str | None:
 
 
 def may_suit_another_python(line: str) -> bool:
-    return not damage_in(line) and bool(_OF_ANOTHER_PYTHON.search(line))
+    return not damage_in(line) and bool(re.search(_OF_ANOTHER_PYTHON, line))
 
 
 def complaint(source: str, line: int, reason: str) -> str:
-    """Prose above a code fence is rejected before the fence is."""
     lines = source.split("\n")
+    # In pasted Markdown, Python rejects the prose above a code fence before it reaches the fence.
     fences = (text for text in lines if text.startswith("```"))
     damage = damage_in(lines[line - 1]) or damage_in(next(fences, ""))
     return f"this is not valid Python: {damage or f'{reason}. Mend it'}."

@@ -25,7 +25,7 @@ class Script:
     path: Path
     cells: tuple[Cell, ...]
     dependencies: tuple[str, ...]
-    # To run as `python -m` would. `path` is then the folder to run it in.
+    # The module to run as `python -m` would. `path` is then the folder to run it in.
     module: str | None = None
 
     @property
@@ -35,7 +35,7 @@ class Script:
 
 def module_script(name: str) -> Script:
     if not all(part.isidentifier() for part in name.split(".")):
-        raise UsageError(f"'{name}' is no module's name. Write it like package.train.")
+        raise UsageError(f"'{name}' is not the name of a module. Write it like package.train.")
     return Script(Path.cwd(), (), (), name)
 
 
@@ -77,7 +77,7 @@ def _code_cells(path: Path) -> list[tuple[int, str]]:
             for number, cell in enumerate(notebook.cells, start=1)
             if cell.cell_type == "code"
         ]
-    # nbformat trusts the shape of what it reads, and so fails in every way.
+    # nbformat does not check the shape of what it reads, so it can raise any exception.
     except Exception as error:
         reason = str(error).partition("\n")[0][:120] or type(error).__name__
         raise UsageError(f"{path} is not a notebook: {reason}. Save it again as .ipynb.") from None

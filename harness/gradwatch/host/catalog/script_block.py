@@ -14,7 +14,7 @@ from gradwatch.host.packages import library_of, misspelt_library
 from gradwatch.host.tomltext import TomlText
 
 _OPENING = re.compile(r"#[ \t]*/// script[ \t]*")
-# Any comment, up to the opening of another block.
+# A block goes on over any comment that does not open another block.
 _IN_BLOCK = re.compile(r"#(?![ \t]*/// [\w-]+\s*$)")
 
 
@@ -31,7 +31,7 @@ class ScriptBlock(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
 def read_script_block(
     source: str, path: Path, if_unclosed: Callable[[str], None] | None = None
 ) -> tuple[ScriptBlock, TomlText]:
-    """PEP 723 ignores an unclosed block. With no `if_unclosed` to tell of it, it is an error."""
+    """An unclosed block is ignored with a notice to `if_unclosed`, or is an error without that."""
     toml = _block_text(source, path, if_unclosed)
     block = toml.convert(toml.parse(), ScriptBlock)
     try:
@@ -60,7 +60,7 @@ def _block_text(source: str, path: Path, if_unclosed: Callable[[str], None] | No
         following = (lines[at] for at in range(start + 1, len(lines)))
         comments = itertools.takewhile(_IN_BLOCK.match, following)
         body = [line[1:].removeprefix(" ") for line in comments]
-        # The last, since a string in the block may hold such a line too.
+        # The last such line closes the block, since a string in the block may hold one too.
         ends = [at for at, line in enumerate(body) if line.strip() == "///"]
         if ends:
             blocks.append(TomlText("\n".join(body[: ends[-1]]), path, start + 2))

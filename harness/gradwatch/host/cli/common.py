@@ -23,12 +23,12 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON a
 
 
 def echo(text: str = "", **style: Any) -> None:
-    """Control characters in the text are shown, never sent to the terminal."""
+    """Print text, with its control characters escaped so that the terminal does not obey them."""
     write(styled(text, **style))
 
 
 def write(text: str, *, to_errors: bool = False) -> None:
-    """When the reader has gone, as `head` does, the work goes on and its files are written."""
+    """Print a line. If the pipe is closed, as by `head`, the command still finishes its work."""
     try:
         click.echo(text, err=to_errors)
     except BrokenPipeError:
@@ -42,7 +42,7 @@ def styled(text: str, **style: Any) -> str:
 
 
 def say(message: str) -> None:
-    """Progress and notices, which never mix with a command's output."""
+    """Print progress or a notice to standard error, apart from the command's output."""
     write(printable(message), to_errors=True)
 
 
@@ -156,7 +156,7 @@ script_output_option = click.option(
 def chosen_script(
     file: str | None, module: str | None, arguments: tuple[str, ...]
 ) -> tuple["Script", tuple[str, ...]]:
-    """With -m there is no file, and the first word is already the module's argument."""
+    """Return the script and its arguments. With -m, `file` is the module's first argument."""
     from gradwatch.host.catalog.plain_script import module_script, read_script
 
     if module is not None:

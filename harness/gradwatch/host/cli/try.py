@@ -44,7 +44,7 @@ def command(
     verbose: bool,
     as_json: bool,
 ) -> ExitStatus:
-    """Run an unmodified script or notebook on each release, with your rights: no sandbox."""
+    """Run an unmodified script or notebook on each release. This is not a sandbox."""
     project, (script, arguments) = find_project(), common.chosen_script(file, module, arguments)
     how = ScriptOptions(arguments, timeout, steps)
     options = Options(ephemeral=ephemeral, package=project.package)

@@ -8,7 +8,7 @@ from wheel.wheelfile import WheelFile
 from gradwatch import __version__
 from gradwatch.host.project import PACKAGE, code_beside_tensorflow, shipped_project
 
-# A local version, so that it satisfies a requirement on gradwatch and is told from the whole.
+# A local version satisfies a requirement on gradwatch, and differs from the full package's.
 _VERSION = f"{__version__}+inside"
 _METADATA = {
     "METADATA": (
@@ -35,7 +35,7 @@ def write_bundle(folder: Path) -> Path:
 def _contents() -> Iterator[tuple[str, Path]]:
     for path in code_beside_tensorflow():
         yield path.relative_to(PACKAGE).as_posix(), path
-    # Advice quotes the cases.
+    # The advice of `watch` quotes the cases, so they are included.
     cases = shipped_project().cases
     for path in sorted(cases.glob("*/*.py")):
         yield f"shipped/cases/{path.relative_to(cases).as_posix()}", path

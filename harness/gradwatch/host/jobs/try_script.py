@@ -15,7 +15,7 @@ from gradwatch.host.runner.scripts import ScriptOptions, run_script
 
 @dataclass
 class Tried:
-    """`order` names all the environments, those with `errors` too."""
+    """The runs of one `try`. `order` names every environment, including those in `errors`."""
 
     order: list[str]
     runs: list[ScriptRun] = field(default_factory=list)

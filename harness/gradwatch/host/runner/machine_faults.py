@@ -11,13 +11,13 @@ _OUT_OF_MEMORY = re.compile(
     r"|failed to map segment|can't start new thread|pthread_create\(\) failed"
 )
 _OUT_OF_FILES = re.compile(r"Too many open files|File too large|Input/output error")
-# A module that is missing inside one of these is that release's doing.
+# A missing submodule of TensorFlow or Keras is a fact about that release, and is not matched.
 _MISSING_LIBRARY = re.compile(r"No module named '(?!(tensorflow\w*|keras|tf_keras)\.)([\w.]+)")
 _SENT_FROM_OUTSIDE = re.compile(r"killed by SIG(KILL|TERM|INT|HUP|XFSZ|XCPU|BUS)")
 
 
 def machine_fault(text: str) -> str | None:
-    """For an error's class and message, or for how a process ended and its last words."""
+    """Return the machine's fault that an error, or the end of a process's output, shows, if any."""
     if _OUT_OF_MEMORY.search(text):
         return "the machine ran out of memory. Free some, or use fewer jobs with -j"
     if _OUT_OF_FILES.search(text) or "cannot open shared object" in text:
@@ -28,7 +28,7 @@ def machine_fault(text: str) -> str | None:
 
 
 def unclaimed_fault(case: Case, result: VariantResult, reply: Reply) -> str | None:
-    """A case may be about just such a failure, and then lists it."""
+    """Return the machine's fault, unless the case lists that very failure among its symptoms."""
     kind, message = (result.error.type, result.error.message) if result.error else ("", "")
     listed = (*case.symptoms, *case.accepts, *case.blocked)
     if any(symptom.matches(result.outcome, kind, message) for symptom in listed):

@@ -11,7 +11,7 @@ Isolation = Literal["fork", "spawn"]
 
 OUTPUT_LIMIT_MIB = 64
 _DEFAULT_MEMORY_LIMIT_MIB = 4096
-# A probe and its child with TensorFlow, Keras and TFP loaded, with room to work.
+# This is enough for a probe and its child with TensorFlow, Keras and TFP loaded.
 _BYTES_PER_JOB = 1536 * 2**20
 
 
@@ -33,7 +33,7 @@ class Options:
 
 
 def default_jobs(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
-    """One for each core that this process may use, as far as its memory reaches."""
+    """Return one job for each core that this process may use, or fewer if memory is short."""
     import loky
     import psutil
 

@@ -1,4 +1,4 @@
-"""The host's end of a probe."""
+"""Start a probe, the process that runs beside TensorFlow, and send it requests."""
 
 import contextlib
 import os
@@ -67,25 +67,26 @@ class Probe:
                 if line.startswith(_REPLY_PREFIX):
                     return self._checked(wire.decode(line.removeprefix(_REPLY_PREFIX).decode()))
         raise ProbeDiedError(
-            f"The probe on {self._name} died (status {self._process.wait()}){self._last_words()}. "
+            f"The probe on {self._name} died (status {self._process.wait()})"
+            f"{self._last_log_line()}. "
             "Run it again; if it recurs, try --isolation spawn or rebuild the environment."
         )
 
     def close(self) -> None:
         import psutil
 
-        doomed = []
+        descendants = []
         if self._process.poll() is None:
             with contextlib.suppress(psutil.Error):
-                doomed = psutil.Process(self._process.pid).children(recursive=True)
+                descendants = psutil.Process(self._process.pid).children(recursive=True)
             self._process.kill()
         if sys.platform != "win32":
-            # A probe that died leaves orphans, which only its session still leads to.
+            # The children of a probe that died can be found only by their session id.
             for pid in psutil.pids():
                 with contextlib.suppress(OSError, psutil.Error):
                     if os.getsid(pid) == self._process.pid:
-                        doomed.append(psutil.Process(pid))
-        for process in doomed:
+                        descendants.append(psutil.Process(pid))
+        for process in descendants:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         self._process.wait()
@@ -99,7 +100,7 @@ class Probe:
             raise HarnessError(f"Could not measure on {self._name}: {answer.reason}.")
         return answer
 
-    def _last_words(self) -> str:
+    def _last_log_line(self) -> str:
         try:
             return ": " + self._log.read_text(errors="replace").strip().splitlines()[-1][:300]
         except (OSError, IndexError):

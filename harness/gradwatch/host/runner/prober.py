@@ -1,4 +1,4 @@
-"""Keep one probe alive across batches, and start another when it dies or no longer fits."""
+"""Keep one probe alive across batches, and replace it if it dies or has imported too much."""
 
 from gradwatch.host.packages import MODULES
 from gradwatch.host.runner.options import OUTPUT_LIMIT_MIB

@@ -18,20 +18,20 @@ from gradwatch.host.runner.options import Options, default_jobs
 from gradwatch.host.runner.target import Target
 from gradwatch.host.runner.worker import Worker, cached_observations, probe_order
 
-# With the one that is built ahead, --ephemeral has at most three environments on disk.
+# One more environment is built in advance, so --ephemeral has at most three on disk.
 _EPHEMERAL_AT_ONCE = 2
 _Done = tuple[Target, Case, CaseResult, float]
 
 
 @dataclass(frozen=True)
 class Listener:
-    """Hears how many steps a job has, the label of each that is done, and each environment."""
+    """What a job calls with its number of steps, each finished step, and each finished document."""
 
     say: Say = lambda message: None
     planned: Callable[[int], None] = lambda steps: None
     advanced: Callable[[str], None] = lambda label: None
     finished: Callable[[Document | SweepDocument], None] = lambda document: None
-    # Filled in by the job: what each case or API took, by the environment's name and its own.
+    # The job records here how long each case or API took, keyed by environment and by name.
     seconds: dict[tuple[str, str], float] = field(default_factory=dict)
 
 
@@ -61,7 +61,7 @@ def run_cases(
 
 
 class _Pool:
-    """Importing TensorFlow is the main cost, so workers spread out before they share a target."""
+    """Each worker takes an environment of its own if it can, since importing TensorFlow is slow."""
 
     def __init__(
         self,
@@ -128,8 +128,8 @@ class _Pool:
             shared = [target for target in waiting if target in busy]
             if untouched and len(busy) < self._at_once:
                 chosen = untouched[0]
-                for following in untouched[1:2]:
-                    threading.Thread(target=self._build, args=[following], daemon=True).start()
+                if len(untouched) > 1:
+                    threading.Thread(target=self._build, args=[untouched[1]], daemon=True).start()
             elif shared:
                 chosen = max(shared, key=lambda target: len(self._pending[target]) / busy[target])
             else:
@@ -139,7 +139,7 @@ class _Pool:
             return worker
 
     def _build(self, target: Target) -> None:
-        """A failure is kept by the target, and reported when a worker gets there."""
+        """Build in advance. The target keeps a failure, and reports it to its first worker."""
         with contextlib.suppress(GradwatchError):
             if any(
                 target.supports(case.dependencies) and not cached_observations(target, case)

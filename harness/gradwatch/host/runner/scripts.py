@@ -43,11 +43,11 @@ class ScriptOptions:
 def run_script(
     script: Script, environment: Environment, options: Options, how: ScriptOptions, say: Say
 ) -> tuple[ScriptRun, ScriptReport]:
-    """The record of the run, and all that its observer reported."""
+    """Run the script once. Return the record of the run, and all that its observer reported."""
     extras = _to_install(script, environment)
     conditions = [text for text in (*script.dependencies, *how.requires) if text not in extras]
     with contextlib.closing(Target(environment, options, say, extras)) as target:
-        # A lock tells what is unsupported without a build.
+        # A lock shows whether the requirements are met, so nothing is built in vain.
         info = target.known_info if isinstance(environment, Locked) else target.info
         if unmet := [t for t in conditions if not are_met([t], info.packages, info.python)]:
             return ScriptRun(
@@ -90,7 +90,7 @@ def _run_task(task: RunScript, target: Target, how: ScriptOptions) -> Reply:
 
 
 def _to_install(script: Script, environment: Environment) -> tuple[str, ...]:
-    """What a pinned environment holds already only decides whether the script can run there."""
+    """Return the script's dependencies that the lock lacks. A pinned package is never changed."""
     if not isinstance(environment, Locked):
         return ()
     settled = {*by_library(pins(environment.lock)), *MODULES, "python"}
@@ -98,7 +98,7 @@ def _to_install(script: Script, environment: Environment) -> tuple[str, ...]:
 
 
 def _from_here(argument: str, script: Script) -> str:
-    """The script runs in its own folder, where a path typed here would lead nowhere."""
+    """Make a path absolute if it exists here but not in the script's folder, where it runs."""
     is_lost = os.path.exists(argument) and not os.path.exists(script.folder / argument)
     return os.path.abspath(argument) if is_lost else argument
 

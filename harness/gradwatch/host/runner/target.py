@@ -34,7 +34,7 @@ class Target:
         self._is_open = False
         self._overlay: Path | None = None
         self._info: EnvironmentInfo | None = None
-        # Only a lock says what an environment holds; anything else may have changed unseen.
+        # Results are cached only for a lock, because other environments can change unnoticed.
         if isinstance(environment, Locked) and not (options.package or extras):
             settings = f"{options.isolation} {options.memory_mib} {environment.profile or DEFAULT}"
             self.cache = Cache(environment.name, environment.fingerprint, settings)
@@ -49,7 +49,7 @@ class Target:
 
     @property
     def known_info(self) -> EnvironmentInfo:
-        """What can be said without building, or after a failed build."""
+        """What is known of the environment without building it, or after a failed build."""
         environment = self.environment
         if self._info is not None:
             return self._info

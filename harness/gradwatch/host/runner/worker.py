@@ -21,7 +21,7 @@ Observed = dict[str, VariantResult]
 
 
 def probe_order(case: Case) -> tuple[int, bool]:
-    """Cases in this order restart their probe least often."""
+    """A sort key that puts together the cases that can share a probe."""
     return len(_libraries_for(case)), case.eager
 
 
@@ -74,7 +74,7 @@ class Worker:
         if observed is None:
             observed = self._observe(case, case.variants, fork=self.target.forks)
             if self.target.cache is not None and all(map(_would_recur, observed.values())):
-                # As they are now, since the case may have written them itself.
+                # The inputs are read again, because the case may have written them itself.
                 self.target.cache.put(_cache_key(case), (state_of_inputs(case), observed))
         result = judge(case, observed)
         if baseline is not None and (changed := changed_variants(baseline, result)):
@@ -82,7 +82,7 @@ class Worker:
         return replace(result, cached=was_cached)
 
     def _confirm(self, case: Case, observed: Observed, changed: list[str]) -> CaseResult:
-        """Two fresh interpreters overrule a fork, but must agree with every other fresh one."""
+        """Run what changed in two fresh interpreters. The case is flaky if they disagree."""
         suspects = [variant for variant in case.variants if variant.name in changed]
         first_run = judge(case, observed)
         second, third = (
@@ -120,7 +120,7 @@ def _cache_key(case: Case) -> str:
 
 
 def _would_recur(result: VariantResult) -> bool:
-    """A busy machine, or one short of memory, can cause these."""
+    """Whether the result may be cached. A busy machine can cause a timeout or a lack of memory."""
     if result.outcome == "timeout" or (result.detail or "").startswith("used over"):
         return False
     return machine_fault(str(result.error or result.detail or "")) is None

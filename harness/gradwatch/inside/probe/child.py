@@ -21,7 +21,7 @@ from gradwatch.shared.protocol.messages import (
     RunVariant,
 )
 
-# Each has `run(task, outbox)`, and is imported only when needed.
+# Each of these modules has `run(task, outbox)`, and is imported only when it is needed.
 _HANDLERS = {
     RunVariant: "gradwatch.inside.probe.variant",
     RunScript: "gradwatch.inside.probe.script",
@@ -29,14 +29,14 @@ _HANDLERS = {
     ListApis: "gradwatch.inside.probe.apis",
 }
 IMPORTING = "importing"
-# The exit status of a child that could not even say that it failed.
+# The exit status of a child that could not write its result, as on a full disk.
 COULD_NOT_WRITE = 174
 _PROGRESS_BYTES = 512
 _enable_eager_execution_once = functools.lru_cache()(setup.enable_eager_execution)
 
 
 class Outbox:
-    """What a task has said survives its process."""
+    """Keeps a task's progress and result in files, so that they survive a crash."""
 
     def __init__(self, folder: str) -> None:
         self.folder, self._pid, self._task = folder, os.getpid(), 0
@@ -48,13 +48,13 @@ class Outbox:
         self.progress("")
 
     def progress(self, label: str) -> None:
-        """Numbered, so that a label said again is progress too."""
+        """Restart the time limit. Each line is numbered, so a repeated label counts too."""
         line = f"{self._task} {next(self._steps)} {label}"
         os.lseek(self._progress, 0, os.SEEK_SET)
         os.write(self._progress, line.encode().ljust(_PROGRESS_BYTES))
 
     def publish(self, result: Any) -> None:
-        # A task may fork, and its copy must not speak for it.
+        # If the task has forked, only the original process publishes.
         if os.getpid() == self._pid:
             partial = os.path.join(self.folder, "partial")
             with open(partial, "w") as stream:
@@ -63,19 +63,19 @@ class Outbox:
 
 
 def main(folder: str) -> None:
-    """Where a spawned interpreter starts."""
+    """The entry point of a child that is started as a new interpreter."""
     with open(os.path.join(folder, "request")) as request:
         work(wire.decode(request.read()), folder)
 
 
 def work(batch: Batch, folder: str) -> None:
-    """Never returns."""
+    """Do the batch's tasks, and then end this process."""
     status = 0
     try:
         outbox = Outbox(folder)
         try:
             outbox.progress(IMPORTING)
-            _settle_in(folder)
+            _isolate(folder)
             import_libraries(batch)
             for index, task in enumerate(batch.tasks):
                 outbox.begin(index)
@@ -92,7 +92,7 @@ def work(batch: Batch, folder: str) -> None:
 
 
 def import_libraries(batch: Batch) -> None:
-    # First, because an import can touch the default graph, and then it is too late.
+    # Eager mode comes first: it cannot be enabled once an import has used the default graph.
     if batch.eager:
         _enable_eager_execution_once()
     for name in batch.modules:
@@ -104,7 +104,8 @@ def import_handlers(batch: Batch) -> None:
         importlib.import_module(_HANDLERS[type(task)])
 
 
-def _settle_in(folder: str) -> None:
+def _isolate(folder: str) -> None:
+    """Give this process its own group, output file, working folder and temporary folder."""
     processes.start_own_group()
     output = os.open(os.path.join(folder, "output"), os.O_WRONLY | os.O_APPEND)
     os.dup2(output, 1)

@@ -1,7 +1,6 @@
 """Run cells as IPython would: with top-level `await`, and with the magics that affect Python."""
 
 import ast
-import builtins
 import inspect
 import linecache
 import os
@@ -9,8 +8,10 @@ import re
 import sys
 from typing import Any, Callable, Dict
 
+from gradwatch.inside.intercept.interpreter import add_builtins
+
 _WRAPPING_MAGICS = ("why", "time", "timeit", "capture", "prun")
-# Python 3.6 and 3.7 do not have it.
+# Python 3.6 and 3.7 lack this flag.
 _TOP_LEVEL_AWAIT = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)
 
 
@@ -101,8 +102,7 @@ class Shell:
 
 def stand_in_for_ipython(path: str, variables: Dict[str, Any]) -> Shell:
     shell = Shell(path, variables)
-    vars(builtins).setdefault("display", print)
-    vars(builtins).setdefault("get_ipython", lambda: shell)
+    add_builtins(display=print, get_ipython=lambda: shell)
     # After `%cd`, a notebook imports from the new folder.
     sys.path.insert(0, "")
     return shell

@@ -1,4 +1,4 @@
-"""The operating system's side of supervision. Only Linux can measure memory and find daemons."""
+"""Find, measure and kill a child's processes. Memory and daemons are seen only on Linux."""
 
 import contextlib
 import ctypes
@@ -13,7 +13,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def adopt_orphans() -> None:
-    """Become the parent of whatever a child leaves behind, so that it can be found."""
+    """Become the parent of the processes that a child leaves behind, so that they can be found."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
@@ -24,7 +24,7 @@ def start_own_group() -> None:
 
 
 def exit_status(pid: int) -> Optional[int]:
-    """As `Popen.poll`, for a forked child."""
+    """Return what `Popen.poll` would for a forked child: its status, or None while it runs."""
     try:
         found, status = os.waitpid(pid, os.WNOHANG)
     except ChildProcessError:
@@ -50,7 +50,10 @@ def kill_descendants(child: int) -> None:
 
 
 def bytes_of_descendants() -> int:
-    """Each process counts for its share of a page, so that a fork is not counted twice."""
+    """Sum the memory of a child and its own children, counting shared pages once.
+
+    Returns 0 for a child without children, for which `resident_bytes` is enough.
+    """
     parents = _parents()
     family = [os.getpid()]
     for pid in family:
@@ -79,8 +82,10 @@ def _children_of(parent: int) -> List[int]:
 
 
 def _parents() -> Dict[int, int]:
+    if sys.platform != "linux":
+        return {}
     parents = {}
-    for name in filter(str.isdigit, os.listdir("/proc")) if sys.platform == "linux" else ():
+    for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
             parents[int(name)] = int(stat.read().rpartition(b")")[2].split()[1])
     return parents

@@ -1,21 +1,16 @@
 """Run a plain script as `python SCRIPT` would, with an observer on its gradients."""
 
-import atexit
-import contextlib
-import gc
 import importlib
 import importlib.util
-import io
 import linecache
 import os
 import re
 import runpy
 import sys
-import threading
 import traceback
-import types
 from typing import Any, List
 
+from gradwatch.inside.intercept import interpreter
 from gradwatch.inside.intercept.import_hook import after_importing
 from gradwatch.inside.intercept.places import claim_for_user, is_user_file
 from gradwatch.inside.intercept.writes import set_writes_aside
@@ -48,16 +43,16 @@ def run(task: RunScript, outbox: Outbox) -> None:
 
     def stop(detail: str = f"stopped after {task.steps} steps") -> None:
         publish(ending="stopped", detail=detail)
-        _flush_open_files()
-        # An exception would not get out of a graph, or past the script's own handlers.
+        interpreter.flush_open_files()
+        # An exception could not leave a running graph, and the script might catch it.
         os._exit(0)
 
     def attach() -> None:
-        """Only now: a script may set TensorFlow's variables before it imports it."""
+        """This waits for the import, because a script may set TF_ variables before it."""
         try:
             if not observers and "tensorflow" in sys.modules:
                 module = importlib.import_module(_OBSERVERS[task.listener])
-                # On TensorFlow 1 a seed makes the default graph, and then eager mode is refused.
+                # In TensorFlow 1, seeding creates the default graph, which rules out eager mode.
                 if not any("enable_eager_execution" in source for _, source in task.cells):
                     setup.seed_generators()
                 settings = [task.comparing] if task.comparing else []
@@ -80,12 +75,12 @@ def run(task: RunScript, outbox: Outbox) -> None:
         publish(ending="exited" if error.code else "finished", detail=detail)
     except BaseException as error:
         traceback.print_exc()
-        for observer in observers if task.comparing else ():
-            observer.error = error
+        if task.comparing and observers:
+            observers[0].error = error
         publish(ending="raised", error=_located(error))
     else:
         publish(ending="finished")
-    _end_as_python_would()
+    interpreter.shut_down()
 
 
 def _set_writes_aside(task: RunScript, folder: str, outbox: Outbox) -> None:
@@ -102,14 +97,12 @@ def _execute(task: RunScript) -> None:
     os.chdir(folder)
     sys.path.insert(0, folder)
     sys.argv = [task.path, *task.arguments]
-    # Keeps the starter's module, and so this code's globals, alive.
-    sys.modules["__starter__"] = sys.modules["__main__"]
-    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    main = interpreter.new_main_module()
     if task.module:
         _execute_module(task.module)
         return
     main.__file__ = task.path
-    # A plain script may call it only to learn, from the NameError, that it is in no notebook.
+    # Other scripts get no `get_ipython`: some use its NameError to learn that this is no notebook.
     is_exported = any(_MAGIC_CALL.search(source) for _, source in task.cells)
     is_notebook = task.path.lower().endswith(".ipynb") or is_exported
     shell = stand_in_for_ipython(task.path, vars(main)) if is_notebook else None
@@ -134,20 +127,6 @@ def _execute_module(name: str) -> None:
     if not is_found:
         raise _NoSuchModuleError
     runpy.run_module(name, run_name="__main__", alter_sys=True)
-
-
-def _end_as_python_would() -> None:
-    """This process leaves by `os._exit`, which waits for nothing and flushes nothing."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
-    _flush_open_files()
-
-
-def _flush_open_files() -> None:
-    for held in gc.get_objects():
-        if type(held) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-            with contextlib.suppress(OSError, ValueError, RuntimeError):
-                held.flush()
 
 
 def _located(error: BaseException) -> Raised:

@@ -33,7 +33,7 @@ def main(scratch: str) -> None:
             replies.flush()
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-        # Tearing down TensorFlow's modules would take a second.
+        # A normal exit would spend a second on tearing down TensorFlow's modules.
         os._exit(0)
 
 
@@ -49,7 +49,7 @@ def _answer(request: Any, scratch: str, channel: supervise.Channel) -> Any:
 
 
 def _distributions() -> Dict[str, str]:
-    """Read from folder names, since Python 3.6 has no importlib.metadata."""
+    """Read each package's version from a folder's name: Python 3.6 has no importlib.metadata."""
     found: Dict[str, str] = {}
     for folder in filter(os.path.isdir, sys.path):
         for entry in sorted(os.listdir(folder)):

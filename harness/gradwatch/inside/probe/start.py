@@ -16,7 +16,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(_PROBE))
 
 
 class _ReadOnlyLoader(importlib.machinery.SourceFileLoader):
-    """Leaves no bytecode in the installed package."""
+    """A loader that writes no bytecode into the installed package."""
 
     def set_data(self, *arguments: Any, **options: Any) -> None:
         pass

@@ -21,9 +21,9 @@ Poll = Callable[[], Optional[int]]
 _MIB = 2**20
 _POLL_SECONDS = 0.004
 _POLLS_PER_LIMIT_CHECK = 10
-_POLLS_PER_CENSUS = 60
-# After so many, waking only to check the limits saves more than a late answer costs.
-_PROMPT_POLLS = 500
+_POLLS_PER_MEMORY_TOTAL = 60
+# A task that outlasts this many polls is a long one, and is then polled less often.
+_FREQUENT_POLLS = 500
 _OUTPUT_TAIL_BYTES = 4000
 _LOW_DISK_BYTES = _MIB
 _START = os.path.join(os.path.dirname(__file__), "start.py")
@@ -44,7 +44,7 @@ def run_batch(batch: Batch, scratch: str, channel: Channel) -> List[Reply]:
 
 
 def _run_in_child(batch: Batch, folder: Path, channel: Channel) -> List[Reply]:
-    """A reply for each task that the child began."""
+    """Return a reply for each task that the child began."""
     (folder / "work").mkdir()
     (folder / "tmp").mkdir()
     (folder / "output").touch()
@@ -59,14 +59,14 @@ def _run_in_child(batch: Batch, folder: Path, channel: Channel) -> List[Reply]:
         return [Reply(Fault(f"no space is left in {folder.parents[1]}"))]
     last, _, label = (folder / "progress").read_text(encoding="utf-8").split(" ", 2)
     if label.strip() == child.IMPORTING and not (folder / "result-0").exists():
-        return [Reply(Fault(f"importing the libraries, the process {ending.ended}"))]
+        return [Reply(Fault(f"while importing the libraries, the process {ending.ended}"))]
     results = [_result(folder / f"result-{index}") for index in range(int(last) + 1)]
     ending = ending._replace(result=results.pop(), progress=label.strip(), output=_tail(folder))
     return [*map(Reply, results), ending]
 
 
 def _is_full(folder: Path) -> bool:
-    """A quota or a lack of inodes shows only when something is written."""
+    """Try a write as well, because the free space does not show a quota or a lack of inodes."""
     try:
         (folder / "spare").write_bytes(b"0")
     except OSError:
@@ -97,7 +97,7 @@ def _wait(pid: int, poll: Poll, limits: Limits, folder: Path, host: int) -> Repl
         status = poll()
         if status is not None:
             return Reply(None, _describe_exit(status), status)
-        stride = 1 if polls < _PROMPT_POLLS else _POLLS_PER_LIMIT_CHECK
+        stride = 1 if polls < _FREQUENT_POLLS else _POLLS_PER_LIMIT_CHECK
         _sleep_unless_host_is_gone(host, stride * _POLL_SECONDS)
         polls += stride
         if polls % _POLLS_PER_LIMIT_CHECK:
@@ -110,7 +110,7 @@ def _wait(pid: int, poll: Poll, limits: Limits, folder: Path, host: int) -> Repl
         if (folder / "output").stat().st_size > limits.output_mib * _MIB:
             return Reply(None, f"printed over {limits.output_mib} MiB")
         used = processes.resident_bytes(pid)
-        if limits.memory_mib and not polls % _POLLS_PER_CENSUS:
+        if limits.memory_mib and not polls % _POLLS_PER_MEMORY_TOTAL:
             used = max(used, processes.bytes_of_descendants())
         if limits.memory_mib and used > limits.memory_mib * _MIB:
             return Reply(None, f"used over {limits.memory_mib} MiB")
@@ -119,7 +119,7 @@ def _wait(pid: int, poll: Poll, limits: Limits, folder: Path, host: int) -> Repl
 def _sleep_unless_host_is_gone(host: int, seconds: float) -> None:
     if sys.platform == "win32":
         time.sleep(seconds)
-    # The host sends nothing while it waits, so a readable channel is a closed one.
+    # The host sends nothing while it waits, so the channel is readable only once it is closed.
     elif select.select([host], [], [], seconds)[0]:
         raise SystemExit
 

@@ -20,7 +20,7 @@ Entries = Dict[str, members.Tree]
 
 
 class _HelperLoader(importlib.machinery.SourceFileLoader):
-    """Never bytecode, which goes by the second and would miss a quick edit."""
+    """Always compiles the source. Bytecode is dated in whole seconds, and can miss a quick edit."""
 
     def get_code(self, fullname: str) -> Any:
         return self.source_to_code(self.get_data(self.path), self.path)
@@ -70,11 +70,11 @@ def _observe(returned: Entries, expected: Entries, task: RunVariant) -> Observat
 
 
 def _load_module(name: str, source: str, path: str) -> types.ModuleType:
-    """Run the very text that the host read; AutoGraph finds it through the line cache."""
+    """Run the text that the host read, which AutoGraph then finds in the line cache."""
     linecache.cache[path] = (len(source), None, source.splitlines(True), path)
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = path
-    # Last, so that a case beside it cannot stand in for a library of the same name.
+    # The folder goes last, so that a file in it cannot hide a library of the same name.
     folder = os.path.dirname(path)
     sys.path.append(folder)
     sys.path_importer_cache[folder] = importlib.machinery.FileFinder(

@@ -16,7 +16,12 @@ from gradwatch.host.envs.profiles import DEFAULT
 from gradwatch.host.envs.selection import chosen_profiles, matrix_entries, plain_name
 from gradwatch.host.errors import UsageError
 from gradwatch.host.jobs.bisect.bisector import Bisector, Bounds, StaleRecordError
-from gradwatch.host.jobs.bisect.subjects import ApiSubject, CaseSubject, ScriptSubject, Subject
+from gradwatch.host.jobs.bisect.subjects import (
+    ApiSubject,
+    BisectSubject,
+    CaseSubject,
+    ScriptSubject,
+)
 from gradwatch.host.jobs.sweep import Apis
 from gradwatch.host.project import Project
 from gradwatch.host.results.bisection import Bisection, VersionChange
@@ -26,7 +31,7 @@ from gradwatch.host.runner.scripts import ScriptOptions
 
 @dataclass(frozen=True)
 class Axis:
-    """What moves: one `package`, the nightlies, or else TensorFlow's releases."""
+    """Which versions to search: those of `package`, the nightlies, or TensorFlow's releases."""
 
     package: str | None = None
     nightly: bool = False
@@ -56,15 +61,18 @@ def bisect(
     profile = None if profile == DEFAULT and not isinstance(subject, ScriptSubject) else profile
     suffix = f"+{profile.name}" if profile and profile != DEFAULT else ""
     is_reference = this_platform() == REFERENCE
-    recorded = subject.recorded(project, [name + suffix for name in matrix.names if is_reference])
+    recorded = (
+        subject.recorded(project, [name + suffix for name in matrix.names]) if is_reference else {}
+    )
     bisector = Bisector(project, matrix, subject, recorded, bounds, options, say, profile)
     try:
         found = _along(axis, bisector)
     except StaleRecordError:
-        say("The recorded results are not what it gives now, so every release is run.")
+        say("The recorded results differ from those of a new run, so every release is run.")
         bisector.recorded = {}
         found = _along(axis, bisector)
-    rerun[2:2] = ["--profile", profile.name] if profile else []
+    if profile:
+        rerun[2:2] = ["--profile", profile.name]
     return Bisection(found, bisector.skipped, ["gradwatch", *rerun])
 
 
@@ -85,7 +93,7 @@ def _along(axis: Axis, bisector: Bisector) -> list[VersionChange]:
 
 def _subject(
     project: Project, selector: str, how: ScriptOptions, say: Say
-) -> tuple[Subject, list[str]]:
+) -> tuple[BisectSubject, list[str]]:
     if Path(selector).is_file() and not defines_repro(Path(selector)):
         arguments = ["--", *how.arguments] if how.arguments else []
         return ScriptSubject(read_script(Path(selector), say), how), ["try", selector, *arguments]
@@ -104,4 +112,4 @@ def _version(text: str | None, names: Matrix | None) -> Version | None:
     try:
         return Version(plain_name(text))
     except InvalidVersion:
-        raise UsageError(f"'{text}' is no version. Write it like 2.3.4.") from None
+        raise UsageError(f"'{text}' is not a version. Write it like 2.3.4.") from None

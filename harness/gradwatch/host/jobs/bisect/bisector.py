@@ -18,7 +18,7 @@ from gradwatch.host.envs.profiles import Profile
 from gradwatch.host.envs.selection import applies_to
 from gradwatch.host.errors import UnusableBuildError, UsageError
 from gradwatch.host.jobs.bisect.boundaries import Search
-from gradwatch.host.jobs.bisect.subjects import Observation, Subject
+from gradwatch.host.jobs.bisect.subjects import BisectSubject, BuildResult
 from gradwatch.host.packages import by_library, library_name
 from gradwatch.host.project import Project
 from gradwatch.host.results.bisection import VersionChange
@@ -49,18 +49,18 @@ class Bisector:
 
     project: Project
     matrix: Matrix
-    subject: Subject
-    recorded: Mapping[str, Observation]
+    subject: BisectSubject
+    recorded: Mapping[str, BuildResult]
     bounds: Bounds
     options: Options
     say: Say
     profile: Profile | None = None
     skipped: dict[str, str] = field(default_factory=dict)
     _is_confirming: bool = False
-    _observations: dict[str, Observation] = field(default_factory=dict)
+    _observations: dict[str, BuildResult] = field(default_factory=dict)
 
     def over_releases(self, entries: Sequence[Pinned]) -> list[VersionChange]:
-        """The matrix releases are the samples, and the ends of the bounds where there are any."""
+        """Sample the matrix's releases and the two bounds, and search between those that differ."""
         releases = index.tensorflow_releases()
         ends = [end for end in (self.bounds.low, self.bounds.high) if end is not None]
         for end in ends:
@@ -71,9 +71,10 @@ class Bisector:
         for low, high in itertools.pairwise(usable):
             between = [v for v in releases if low < v < high and not v.is_prerelease]
             found += self._search("tensorflow", [low, *between, high], self._release)
-        # That nothing changes is an answer too.
-        for version in () if found else {*usable[:1], *usable[-1:]}:
-            self._confirmed(self._release, version)
+        if not found:
+            # "Nothing changes" is an answer too, so both its ends are really run.
+            for version in {*usable[:1], *usable[-1:]}:
+                self._confirmed(self._release, version)
         return found
 
     def over_nightlies(self) -> list[VersionChange]:
@@ -86,7 +87,7 @@ class Bisector:
         return self._search("tf-nightly", versions, self._release, 2 if is_narrowed else _SAMPLES)
 
     def over_package(self, name: str, held: Sequence[Pinned]) -> list[VersionChange]:
-        """With no environment to hold, take those on either side of each change in the matrix."""
+        """Vary one package in each `held` environment, or by default where the matrix changes."""
         if self.bounds.low and self.bounds.high and not held:
             high = self.bounds.high
             recent = (
@@ -97,7 +98,7 @@ class Bisector:
             return [t for entry in held for t in self._moving(name, entry, self.bounds)]
         found = []
         for older, newer, bounds in self._changes_that_move(name):
-            # A side that cannot run the other's version of the package shows nothing.
+            # One environment may be unable to run the other's version, so both are tried.
             for entry in [e for e in held if e in (older, newer)] if held else (newer, older):
                 if transitions := self._moving(name, entry, bounds):
                     found += transitions
@@ -117,7 +118,7 @@ class Bisector:
         return changes
 
     def _near(self, entry: Pinned, name: str) -> Bounds:
-        """From the version in the entry before to the one in the entry after."""
+        """Return the range of the package's versions in this entry and its two neighbours."""
         at = self.matrix.entries.index(entry)
         around = self.matrix.entries[max(at - 1, 0) : at + 2]
         versions = list(filter(None, (self._pin(other, name) for other in around)))
@@ -126,7 +127,7 @@ class Bisector:
     def _moving(self, name: str, entry: Pinned, bounds: Bounds) -> list[VersionChange]:
         base = self._locked(entry)
 
-        def observe(version: Version) -> Observation:
+        def observe(version: Version) -> BuildResult:
             if version == self._pin(entry, name):
                 return self._release(entry.tensorflow)
             requirement = f"{name}=={version}"
@@ -139,7 +140,7 @@ class Bisector:
         versions = [version for version in releases if version in bounds]
         return self._search(name, versions, observe, held=entry.name)
 
-    def _release(self, version: Version) -> Observation:
+    def _release(self, version: Version) -> BuildResult:
         entry = self.matrix.nearest(version)
         entry = next((e for e in self.matrix.entries if e.tensorflow == version), entry)
         if entry.tensorflow != version:
@@ -151,7 +152,7 @@ class Bisector:
             return recorded
         return self._observe(str(version), locked.fingerprint, lambda: locked)
 
-    def _observe(self, label: str, basis: str, build: Callable[[], Locked]) -> Observation:
+    def _observe(self, label: str, basis: str, build: Callable[[], Locked]) -> BuildResult:
         key = f"{label} {basis}"
         observation = self._observations.get(key) or self._saved(key)
         if observation is None:
@@ -159,10 +160,10 @@ class Bisector:
                 observation = self._observe_twice(self._in_profile(build()))
             except UnusableBuildError as error:
                 lines = str(error).splitlines()
-                observation = Observation(
+                observation = BuildResult(
                     None, " ".join(dict.fromkeys([lines[0], lines[-1].strip()]))
                 )
-            if not observation.may_pass:
+            if not observation.is_transient:
                 self._journal.put(key, observation)
         if key not in self._observations:
             self.say(f"{label}: {observation.outcome[:160]}")
@@ -171,10 +172,10 @@ class Bisector:
             self.skipped[label] = observation.outcome
         return observation
 
-    def _observe_twice(self, environment: Locked) -> Observation:
-        """In fresh interpreters, while the build is at hand."""
+    def _observe_twice(self, environment: Locked) -> BuildResult:
+        """Run the subject in two fresh interpreters, before the build is deleted."""
         if self.profile and not applies_to(self.profile, environment):
-            return Observation(None, f"unsupported: {self.profile.condition}")
+            return BuildResult(None, f"unsupported: {self.profile.condition}")
         afresh = replace(self.options, isolation="spawn", use_cache=False)
         with closing(Target(environment, replace(afresh, package=None), self.say)) as build:
             build.open()
@@ -185,12 +186,12 @@ class Bisector:
         if first.signature == second.signature:
             return first
         outcome = f"flaky: it gave {first.outcome[:80]}, and then {second.outcome[:80]}"
-        return Observation(None, outcome, first.environment, may_pass=True)
+        return BuildResult(None, outcome, first.environment, is_transient=True)
 
     def _confirmed(
-        self, observe: Callable[[Version], Observation], version: Version
-    ) -> Observation:
-        """A recorded result may be of an earlier text of the case."""
+        self, observe: Callable[[Version], BuildResult], version: Version
+    ) -> BuildResult:
+        """Really run this version, since its recorded result may predate an edit of the case."""
         believed, self._is_confirming = observe(version), True
         try:
             seen = observe(version)
@@ -203,15 +204,15 @@ class Bisector:
     def _in_profile(self, environment: Locked) -> Locked:
         return replace(environment, profile=self.profile)
 
-    def _saved(self, key: str) -> Observation | None:
+    def _saved(self, key: str) -> BuildResult | None:
         is_trusted = self.options.use_cache and self.options.package is None
-        return self._journal.get(key, Observation) if is_trusted else None
+        return self._journal.get(key, BuildResult) if is_trusted else None
 
     def _search(
         self,
         package: str,
         versions: Sequence[Version],
-        observe: Callable[[Version], Observation],
+        observe: Callable[[Version], BuildResult],
         samples: int = 2,
         held: str | None = None,
     ) -> list[VersionChange]:

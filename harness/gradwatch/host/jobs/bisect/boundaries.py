@@ -1,4 +1,4 @@
-"""Find where an observation changes along a list of versions. Pure: it builds nothing."""
+"""Find where an observation changes along a list of versions. This module builds nothing."""
 
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -8,7 +8,7 @@ Item = TypeVar("Item")
 
 
 class Boundary(NamedTuple):
-    """Indices. Any that lie between the two could not be observed."""
+    """The indices on either side of a change. Items between the two could not be observed."""
 
     before: int
     after: int
@@ -22,7 +22,7 @@ class Search(Generic[Item]):
         self._seen: dict[int, Hashable | None] = {}
 
     def boundaries(self, samples: int = 2) -> list[Boundary]:
-        """Every change between `samples` evenly spread items, the first and last among them.
+        """Return each change between `samples` evenly spread items, which include both ends.
 
         A change that is undone again between two samples cannot be seen.
         """

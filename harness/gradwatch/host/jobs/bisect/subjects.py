@@ -34,33 +34,33 @@ from gradwatch.shared.numeric.outcomes import MODES
 _CHECKOUT_SECONDS = 0.5
 
 
-class Observation(msgspec.Struct, frozen=True):
+class BuildResult(msgspec.Struct, frozen=True):
     """What one build did. If it could not be measured, `signature` is None; `outcome` says why."""
 
     signature: str | None
     outcome: str
     environment: EnvironmentInfo | None = None
-    # A busy machine can cause it, so it is never saved.
-    may_pass: bool = False
+    # A busy machine can cause a timeout or a flaky result, so such a result is never saved.
+    is_transient: bool = False
 
 
-class Subject(Protocol):
+class BisectSubject(Protocol):
     @property
     def identity(self) -> str:
-        """Changes with anything that could change what is observed."""
+        """A digest of everything that could change what is observed."""
 
-    def observe(self, environment: Locked, options: Options, say: Say) -> Observation: ...
+    def observe(self, environment: Locked, options: Options, say: Say) -> BuildResult: ...
 
-    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Observation]:
-        """What the baselines of these environments say already."""
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, BuildResult]:
+        """Return the results that are already recorded for these environments."""
 
 
-def observation_of(result: CaseResult, environment: EnvironmentInfo) -> Observation:
+def observation_of(result: CaseResult, environment: EnvironmentInfo) -> BuildResult:
     signature = None if result.verdict in SKIPPED_VERDICTS else repr(state_of(result))
-    # A case that is about a hang lists it, and is then affected.
+    # A case that lists a timeout as its symptom is affected, and does not get here.
     if result.verdict == "unexplained" and result.repro and result.repro.outcome == "timeout":
-        return Observation(None, result.describe(), environment, may_pass=True)
-    return Observation(signature, result.describe(), environment)
+        return BuildResult(None, result.describe(), environment, is_transient=True)
+    return BuildResult(signature, result.describe(), environment)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +71,7 @@ class CaseSubject:
     def identity(self) -> str:
         return digest(self.case.source, state_of_inputs(self.case))
 
-    def observe(self, environment: Locked, options: Options, say: Say) -> Observation:
+    def observe(self, environment: Locked, options: Options, say: Say) -> BuildResult:
         repro_only = dataclasses.replace(self.case, variants=self.case.repros)
         with (
             contextlib.closing(Target(environment, options, say)) as target,
@@ -82,8 +82,8 @@ class CaseSubject:
             raise target.failure or HarnessError(result.reason)
         return observation_of(result, target.known_info)
 
-    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Observation]:
-        # An installer gives its files any times, and nobody edits those.
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, BuildResult]:
+        # The times of installed files mean nothing, and nobody edits those files.
         edited = self.case.path.stat().st_mtime - _CHECKOUT_SECONDS if project.root else 0
         return {
             name: observation_of(document.cases[self.case.id], document.environment)
@@ -105,12 +105,12 @@ class ApiSubject:
         helpers = sorted(self.project.sweep.glob("*.py"))
         return digest(self.api, *entries, *map(read_python, helpers))
 
-    def observe(self, environment: Locked, options: Options, say: Say) -> Observation:
+    def observe(self, environment: Locked, options: Options, say: Say) -> BuildResult:
         table = {self.api: self.calls}
         document, _ = sweep_one(self.project, table, MODES, environment, options, Listener(say))
         return self._observation(document)
 
-    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Observation]:
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, BuildResult]:
         return {
             document.name: self._observation(document)
             for document in Archive.of(project).swept_releases
@@ -119,16 +119,16 @@ class ApiSubject:
             and not document.apis[self.api].modes
         }
 
-    def _observation(self, document: SweepDocument) -> Observation:
+    def _observation(self, document: SweepDocument) -> BuildResult:
         result = document.apis[self.api]
         if not result.is_checked:
-            return Observation(None, "unsupported", document.environment)
+            return BuildResult(None, "unsupported", document.environment)
         faults = [item for item in items_of(self.api, result) if not item.kind.is_unimplemented]
         signature = repr([(tuple(item.kind), item.outcomes) for item in faults])
         outcome = " | ".join(item.headline for item in faults) or "no fault"
         if any("timeout" in item.outcomes for item in faults):
-            return Observation(None, outcome, document.environment, may_pass=True)
-        return Observation(signature, outcome, document.environment)
+            return BuildResult(None, outcome, document.environment, is_transient=True)
+        return BuildResult(signature, outcome, document.environment)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,18 +139,20 @@ class ScriptSubject:
     @property
     def identity(self) -> str:
         beside = sorted(self.script.path.parent.glob("*.py"))
-        # A variable that the shell sets reaches a script.
+        # A script inherits the shell's variables, so they can change its result.
         stamps = [repr(sorted(shell_settings().items()))]
         stamps += [f"{path.name} {path.stat().st_mtime_ns}" for path in beside]
         return digest(repr(self.script), repr(self.how), *stamps)
 
-    def observe(self, environment: Locked, options: Options, say: Say) -> Observation:
+    def observe(self, environment: Locked, options: Options, say: Say) -> BuildResult:
         run, _ = run_script(self.script, environment, options, self.how, say)
-        # How far a script gets in its time depends on the machine, but not which gradients it has.
+        # A script that times out after taking gradients can still be judged by those gradients.
         has_hung = run.ending == "timeout" and not run.gradients
         signature = None if run.ending == "unsupported" or has_hung else repr(run.signature)
         outcome = "; ".join(run.describe())
-        return Observation(signature, outcome, run.environment, may_pass=run.ending == "timeout")
+        return BuildResult(
+            signature, outcome, run.environment, is_transient=run.ending == "timeout"
+        )
 
-    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, Observation]:
+    def recorded(self, project: Project, names: Sequence[str]) -> dict[str, BuildResult]:
         return {}
