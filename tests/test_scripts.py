@@ -42,6 +42,7 @@ def test_try_honours_a_script_block(team):
     team.write("needs.py", f"{block}import iniconfig\n")
     runs = team.json("try", "needs.py", "--tf", f"{OLDEST},2.2")["runs"]
     assert [run["ending"] for run in runs] == ["unsupported", "finished"]
+    assert "Nothing was checked" in team("try", "needs.py", "--tf", OLDEST, status=1).stderr
 
 
 def test_only_notebook_syntax_is_skipped(team):

@@ -55,6 +55,8 @@ def command(
     else:
         for group in tried.groups:
             _print_group(group, tried.order, verbose)
+    if tried.runs and not tried.evidence.checked:
+        say("Nothing was checked: the script ran on no release. Choose others with --tf.")
     return tried.status
 
 

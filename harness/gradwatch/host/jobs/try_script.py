@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from gradwatch.host.catalog.plain_script import Script
 from gradwatch.host.envs.home import Say
 from gradwatch.host.envs.selection import Where, select_environments
-from gradwatch.host.errors import ExitStatus, HarnessError
+from gradwatch.host.errors import ExitStatus, HarnessError, exit_status
 from gradwatch.host.project import Project
 from gradwatch.host.results.script_runs import ScriptRun
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.scripts import ScriptOptions, run_script
+from gradwatch.shared.evidence import Evidence
 
 
 @dataclass
@@ -29,10 +30,14 @@ class Tried:
         return list(groups.values())
 
     @property
+    def evidence(self) -> Evidence:
+        """A release that the script declares unsupported checks nothing, and is not a fault."""
+        checked = sum(run.ending != "unsupported" for run in self.runs)
+        return Evidence(checked, faults=sum(run.is_bad for run in self.runs))
+
+    @property
     def status(self) -> ExitStatus:
-        if self.errors:
-            return ExitStatus.HARNESS
-        return ExitStatus.FINDING if any(run.is_bad for run in self.runs) else ExitStatus.OK
+        return ExitStatus.HARNESS if self.errors else exit_status(self.evidence)
 
 
 def try_script(
