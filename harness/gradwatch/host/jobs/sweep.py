@@ -31,7 +31,7 @@ from gradwatch.host.runner.target import Target
 from gradwatch.shared.numeric.outcomes import MODES
 from gradwatch.shared.protocol.messages import Inventory
 
-# Where aliases, and APIs that a release adds, are looked for.
+# These are searched for aliases, and for the APIs that a release adds.
 NAMESPACES = (
     "tf",
     *(f"tf.{name}" for name in ("math", "math.special", "nn", "linalg", "signal", "image")),
@@ -43,7 +43,7 @@ NAMESPACES = (
 
 
 class Apis:
-    """The project's own entries and the shipped ones. With no name given, its own are meant."""
+    """The shipped entries with the project's own. If no API is named, its own are selected."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -55,7 +55,7 @@ class Apis:
 
     @property
     def aliases(self) -> dict[str, tuple[str, ...]]:
-        """As on the newest release that has each API."""
+        """Each API's other names, on the newest release that has it."""
         documents = Archive.of(self._project).swept_releases
         return {api: r.aliases for doc in documents for api, r in doc.apis.items() if r.calls}
 
@@ -85,6 +85,11 @@ def sweep(
     destination: Destination,
     listener: Listener,
 ) -> SweepRun:
+    """Check the selected APIs on each environment, and store the results where asked.
+
+    No selector means the project's own APIs, and no mode means all. A wrong name or table is a
+    UsageError. An environment that fails is listed in the result, and the others are still swept.
+    """
     apis, modes = Apis(project), [mode for mode in MODES if mode in modes] or MODES
     table = {api: apis.table[api] for api in apis.select(selectors)}
     if not selectors and not apis.own and project.sweep != shipped_project().sweep:
@@ -173,7 +178,7 @@ def sweep_one(
 def unlisted_additions(
     table: Table, old: Environment, new: Environment, options: Options, listener: Listener
 ) -> list[str]:
-    """The public APIs that `new` has and `old` has not, and that the table lacks."""
+    """Return the public APIs that `new` adds to `old`, and that the table lacks."""
     before, after = (_inventory(each, options, listener) for each in (old, new))
     known = {name for names in before.apis for name in names}
     known |= {*table, *(api.rpartition(".")[0] for api in table)}

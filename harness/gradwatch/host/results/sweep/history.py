@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gradwatch.host.results.sweep.items import Item, Kind, items_of
-from gradwatch.host.results.sweep.records import ApiResult, SweepDocument
+from gradwatch.host.results.sweep.records import ApiResult, Check, SweepDocument
 
 FAILS, RIGHT, UNKNOWN = "fails", "right", "not measured"
 _FAILS_OTHERWISE = "fails in another way"
@@ -13,7 +13,11 @@ _FAILS_OTHERWISE = "fails in another way"
 
 @dataclass(frozen=True)
 class ItemHistory:
-    """`item` is as on `release`, the newest that has it. `states` has one for each release."""
+    """One fault across releases.
+
+    `item` is the fault as it is on `release`, the newest that has it. `states` says, for each
+    release, whether it fails there, is right, or was not measured.
+    """
 
     item: Item
     release: str
@@ -28,7 +32,7 @@ class ItemHistory:
 
 
 def item_histories(api: str, documents: Sequence[SweepDocument]) -> list[ItemHistory]:
-    """Takes the oldest release first. The faults that were seen last come first."""
+    """Return each fault's history, the latest first. `documents` has the oldest release first."""
     results = {doc.name: doc.apis[api] for doc in documents if api in doc.apis}
     present: dict[Kind, dict[str, Item]] = {}
     for release, result in results.items():
@@ -38,14 +42,15 @@ def item_histories(api: str, documents: Sequence[SweepDocument]) -> list[ItemHis
     for kind in sorted(present):
         newest = [name for name in present[kind] if name != "nightly"] or ["nightly"]
         shown, occurrences = present[kind][newest[-1]], list(present[kind].values())
-        passed, states = 0, {}
+        earlier, states = 0, {}
         for release, result in results.items():
             if release in present[kind]:
-                passed, states[release] = passed + 1, FAILS
+                earlier, states[release] = earlier + 1, FAILS
             else:
-                # The occurrences before and after it need not be in the same calls and modes.
-                around = [*occurrences[max(passed - 1, 0) : passed + 1], shown]
-                states[release] = min((_absence(item, result) for item in around), key=_assurance)
+                # The fault may show in other calls and modes before and after this release. It
+                # counts as right here only if the checks of both, and those shown, pass.
+                around = [*occurrences[max(earlier - 1, 0) : earlier + 1], shown]
+                states[release] = _state_without(around, result)
         others = (
             name for name, item in present[kind].items() if not {*item.modes} & {*shown.modes}
         )
@@ -54,7 +59,7 @@ def item_histories(api: str, documents: Sequence[SweepDocument]) -> list[ItemHis
 
 
 def spans_by_state(states: dict[str, str]) -> dict[str, str]:
-    """For each state, its runs of releases, such as `2.4 to 2.9, 2.11`."""
+    """Return each state's runs of releases as text, such as `2.4 to 2.9, 2.11`."""
     runs: dict[str, list[str]] = {}
     for state, group in itertools.groupby(states, states.__getitem__):
         names = list(group)
@@ -64,14 +69,16 @@ def spans_by_state(states: dict[str, str]) -> dict[str, str]:
     return {state: ", ".join(each) for state, each in runs.items()}
 
 
-def _assurance(state: str) -> tuple[bool, bool, bool]:
-    return state == RIGHT, state.startswith(RIGHT), state == UNKNOWN
-
-
-def _absence(item: Item, result: ApiResult) -> str:
-    """A fault is gone only where the very checks that showed it pass."""
-    calls = {failed.call for failed in item.checks} & {*result.calls}
+def _state_without(items: Sequence[Item], result: ApiResult) -> str:
+    """Return the least reassuring state of a fault, on a release that does not have it."""
+    calls = {failed.call for item in items for failed in item.checks} & {*result.calls}
     outcomes = {text: result.calls[text].outcomes() for text in calls}
+    states = (_absence(item, outcomes) for item in items)
+    return min(states, key=lambda s: (s == RIGHT, s.startswith(RIGHT), s == UNKNOWN))
+
+
+def _absence(item: Item, outcomes: dict[str, dict[Check, str]]) -> str:
+    """A fault is gone only where the same checks that showed it pass."""
     now = [
         (f.check.mode, outcomes.get(f.call, {}).get(f.check, "unsupported")) for f in item.checks
     ]
