@@ -16,9 +16,10 @@ from gradwatch.host.envs.locks import pins
 from gradwatch.host.envs.matrix import load_matrix
 from gradwatch.host.envs.tools import run_uv
 from gradwatch.host.errors import HarnessError, UnusableBuildError
+from gradwatch.host.jobs.upstream import api_settings
 from gradwatch.host.project import SHIPPED_MATRIX
 from gradwatch.host.report.tracking import SUMMARY_LIMIT, within_limit
-from support import LATEST, SQUARE, closed_index, gradwatch
+from support import FAST, LATEST, SQUARE, UNWATCHED, closed_index, gradwatch, wait_until
 
 LINUX = "cp311-cp311-manylinux_2_17_x86_64"
 # What the real index cannot be made to hold: version -> (wheel tag, is yanked).
@@ -30,6 +31,14 @@ PUBLISHED = {
     "9.0.0": (LINUX, False),
     "9.1.0": (LINUX, True),
     "9.2.0rc0": (LINUX, False),
+}
+# What GitHub answers, by the repository's name.
+GITHUB = {
+    "done": (200, {"state": "closed", "state_reason": "completed"}),
+    "declined": (200, {"state": "closed", "state_reason": "not_planned"}),
+    "deleted": (410, {"message": "This issue was deleted"}),
+    "guarded": (403, {"message": "The organization has an IP allow list enabled."}),
+    "limited": (403, {"message": "API rate limit exceeded."}),
 }
 
 
@@ -45,9 +54,10 @@ class Mirror(http.server.BaseHTTPRequestHandler):
         if self.path.startswith("/shaky/") and self.asked[self.path] == 1:
             return self.send_error(503)
         if self.path.startswith("/repos/"):
-            self.send_response(200)
+            status, body = GITHUB[self.path.split("/")[3]]
+            self.send_response(status)
             self.end_headers()
-            return self.wfile.write(b'{"state": "closed"}')
+            return self.wfile.write(json.dumps(body).encode())
         files = [
             {
                 "filename": f"tensorflow_cpu-{v}-{tag}.whl",
@@ -108,14 +118,55 @@ def test_an_index_that_refuses_says_nothing_of_a_build(mirror, monkeypatch, tmp_
 
 
 def test_tracking_reads_the_state_of_upstream_reports(team, mirror):
-    team.case("square", SQUARE, 'upstream = ["https://github.com/a/b/issues/1"]')
-    only_states = ["track", "--no-releases", "--no-nightly"]
+    def track(*repositories):
+        urls = [f"https://github.com/a/{name}/issues/1" for name in repositories]
+        team.case("square", UNWATCHED, f'symptoms = ["none"]\nupstream = {json.dumps(urls)}')
+        stand_in = {"GITHUB_API_URL": at(mirror, ""), "GITHUB_SERVER_URL": "https://github.com"}
+        return team("track", "--no-releases", "--no-nightly", env=stand_in).stdout
+
+    assert "did not answer (403)" in track("limited", "done")
+    assert not Mirror.asked["/repos/a/done/issues/1"]
+    team("run", "--tf", FAST, "--accept")
+    summary = track("guarded", "done", "declined", "deleted")
+    assert "(403) for a/guarded" in summary and "the state of 3 upstream reports" in summary
+    shown = team("show", "square").stdout
+    assert f"done/issues/1  closed (GitHub, {datetime.date.today()})" in shown
+    assert "deleted/issues/1  deleted or made private" in shown
+    report = (team.root / "reports" / "README.md").read_text()
+    _, still_broken, without_a_fix = report.partition("## Cases")[0].split("## Closed upstream")
     assert (
-        "did not answer (403)"
-        in team(*only_states, env={"GITHUB_API_URL": at(mirror, "/refuses/403")}).stdout
+        "done#1" in still_broken
+        and "declined" not in still_broken
+        and "deleted" not in still_broken
     )
-    team(*only_states, env={"GITHUB_API_URL": at(mirror, "")})
-    assert f"issues/1  closed (GitHub, {datetime.date.today()})" in team("show", "square").stdout
+    assert "closed as not planned" in without_a_fix
+
+
+def test_an_enterprise_server_is_not_asked_about_github_com():
+    variables = {"GITHUB_API_URL": "https://git.example/api/v3", "GITHUB_TOKEN": "secret"}
+    assert api_settings(variables)[1] == {"Authorization": "Bearer secret"}
+    root, headers = api_settings(variables | {"GITHUB_SERVER_URL": "https://git.example"})
+    assert "example" not in root and not headers
+
+
+def test_a_track_that_is_stopped_keeps_what_it_finished(team):
+    team.configure('matrix = "matrix.toml"')
+    gate = team.write("gate", "")
+    # Only the later release waits at the gate.
+    waits = f"sys.version_info >= (3, 12) and os.path.exists({str(gate)!r})"
+    code = (
+        f"import os, sys, time\ndef repro():\n    while {waits}: time.sleep(0.1)\n    return True"
+    )
+    team.case("gated", code)
+    for release in (FAST, LATEST):
+        team("env", "add", release)
+    summary = team.root / "summary.md"
+    with team.start("track", "--no-nightly", "--no-upstream", "--summary", summary) as process:
+        wait_until(lambda: summary.exists() and f"Recorded: {FAST}" in summary.read_text())
+        process.terminate()
+        process.communicate()
+    assert f"Not finished, and tried again next time: {LATEST}" in summary.read_text()
+    assert f"| {FAST} |" in (team.root / "reports" / "README.md").read_text()
 
 
 def test_bisect_runs_an_edited_case_anew_and_saves_no_timeout(team):

@@ -14,8 +14,7 @@ jobs:
   # This job runs freshly published code, so its token can only read.
   measure:
     runs-on: ubuntu-24.04
-    # The sweep of each new release and of the nightly takes most of it.
-    timeout-minutes: 240
+    timeout-minutes: 260
     permissions:
       contents: read
     steps:
@@ -23,11 +22,17 @@ jobs:
         with:
           persist-credentials: false
       - uses: astral-sh/setup-uv@v7
-      - run: uv run gradwatch track --summary summary.md >> "$GITHUB_STEP_SUMMARY"
+      # The step's limit is below the job's: a job that times out is cancelled, and uploads nothing.
+      - run: uv run gradwatch track --summary summary.md
+        timeout-minutes: 240
         env:
           # For the states of upstream reports: without one, GitHub answers 60 requests an hour.
           GITHUB_TOKEN: ${{ github.token }}
-      # One build that failed does not hold back the results of the others.
+      # A build that failed or ran out of time does not hold back the results of the others.
+      - if: ${{ !cancelled() && hashFiles('summary.md') != '' }}
+        run: |
+          cat summary.md >> "$GITHUB_STEP_SUMMARY"
+          uv run gradwatch report
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() && hashFiles('summary.md') != '' }}
         with:
@@ -67,13 +72,3 @@ jobs:
             -c user.email="41898282+github-actions[bot]@users.noreply.github.com" commit -m "$TITLE"
           git push origin "$BRANCH"
           gh pr create --head "$BRANCH" --title "$TITLE" --body-file "$RUNNER_TEMP/tracked/summary.md"
-
-  # GitHub disables a schedule after 60 days with no activity; enabling it counts as some.
-  stay-enabled:
-    runs-on: ubuntu-24.04
-    permissions:
-      actions: write
-    steps:
-      - run: gh api --method PUT "repos/$GITHUB_REPOSITORY/actions/workflows/track.yml/enable"
-        env:
-          GH_TOKEN: ${{ github.token }}

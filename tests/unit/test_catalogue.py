@@ -28,7 +28,7 @@ PROJECT = shipped_project()
 CASES = select_cases(PROJECT.cases)
 RECORDS = Archive.of(PROJECT)
 DOCUMENTS = RECORDS.documents
-EVERYWHERE = [*DOCUMENTS, *RECORDS.profiles]
+EVERYWHERE = [*DOCUMENTS, *RECORDS.profiles, *RECORDS.pairs]
 MATRIX = load_matrix(PROJECT.matrix)
 FAMILIES = {"tape", "ops", "numeric", "function", "keras", "tensorboard", "data", "tfp"}
 FAMILIES |= {"precision", "rnn", "sparse", "distribute", "saved", "keras3"}
@@ -106,7 +106,7 @@ def test_few_results_are_blocked_and_few_cases_lack_a_workaround():
     assert len({case.title for case in CASES}) == len(CASES)
 
 
-@pytest.mark.parametrize("entry", MATRIX.entries, ids=lambda entry: entry.name)
+@pytest.mark.parametrize("entry", MATRIX.entries + MATRIX.pairs, ids=lambda entry: entry.name)
 def test_a_baseline_was_measured_on_its_lock(entry):
     lock = read_lock(entry, PROJECT.locks)
     assert "://" not in lock and lock.count("--hash=sha256:") >= len(pins(lock))

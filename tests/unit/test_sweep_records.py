@@ -121,7 +121,9 @@ def test_the_report_names_no_mode_that_a_release_lacks():
     assert "| 2.0 | reverse | 1 |" in markdown_report([document], {})
 
 
-@pytest.mark.parametrize("document", RECORDED, ids=lambda document: document.name)
+@pytest.mark.parametrize(
+    "document", store.sweeps_in(PROJECT.sweep_results).select(), ids=lambda document: document.name
+)
 def test_a_recorded_sweep_is_canonical_and_holds_nothing_of_a_machine(document):
     recorded = (PROJECT.sweep_results / f"{document.name}.json").read_bytes()
     # The older records do not name their modes and dtypes.

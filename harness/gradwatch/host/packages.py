@@ -25,6 +25,7 @@ MODULES = {
     "tf-keras": "tf_keras",
     "tensorflow-probability": "tensorflow_probability",
 }
+KERAS_NIGHTLY = "keras-nightly"
 LABELS = {"tensorflow": "TensorFlow", "keras": "Keras", "tensorflow-probability": "TFP"}
 
 

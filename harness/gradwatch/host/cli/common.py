@@ -71,9 +71,12 @@ def complete_release(context: click.Context, parameter: click.Parameter, start: 
     from gradwatch.host.envs.matrix import load_matrix
 
     try:
-        names = [*load_matrix(find_project().matrix).names, "latest", "nightly", "quick", "all"]
+        matrix = load_matrix(find_project().matrix)
     except GradwatchError:
         return []
+    names = [*matrix.names, "latest", "nightly", "quick", "all", "pairs"]
+    if "+" in start:
+        names += [pair.name for pair in matrix.pairs]
     return [name for name in names if name.startswith(start)]
 
 
@@ -82,7 +85,8 @@ def tf_option(default: str) -> Callable[[Command], Command]:
         "--tf",
         metavar="RELEASES",
         shell_complete=complete_release,
-        help=f"2.15, 2.8..2.15, 2.3.4, latest, nightly, quick or all, with commas.  [{default}]",
+        help="2.15, 2.8..2.15, 2.3.4, 2.19+keras==3.16.0, latest, nightly, quick, all or pairs, "
+        f"with commas.  [{default}]",
     )
 
 

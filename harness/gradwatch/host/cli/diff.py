@@ -4,7 +4,7 @@ import click
 
 from gradwatch.host.cli.common import complete_release, echo, echo_json, json_option, profile_option
 from gradwatch.host.envs.selection import recorded_profile
-from gradwatch.host.errors import ExitStatus
+from gradwatch.host.errors import ExitStatus, exit_status
 from gradwatch.host.jobs.diff import diff
 from gradwatch.host.project import find_project
 from gradwatch.host.report import upgrade
@@ -20,7 +20,10 @@ from gradwatch.host.report import upgrade
 def command(
     old: str, new: str, form: str, markdown: bool, profiles: tuple[str, ...], as_json: bool
 ) -> ExitStatus:
-    """Show what moving from OLD to NEW breaks, changes and fixes: releases or results files."""
+    """Show what moving from OLD to NEW breaks, changes and fixes.
+
+    Each is a release such as 2.19, a pair such as 2.19+keras==3.16.0, or a results file.
+    """
     project = find_project()
     found = diff(project, old, new, recorded_profile(project, profiles))
     if as_json or form == "json":
@@ -28,4 +31,4 @@ def command(
     else:
         render = upgrade.as_markdown if markdown or form == "markdown" else upgrade.as_text
         echo("\n".join(render(found)))
-    return ExitStatus.FINDING if found.breaks else ExitStatus.OK
+    return exit_status(found.evidence, if_incomplete=ExitStatus.USAGE)

@@ -53,6 +53,8 @@ def list_environments(
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for line in table:
         echo("  ".join(map(str.ljust, line, widths)).rstrip())
+    if tf is None and (pairs := load_matrix(project.matrix).pairs):
+        echo(f"{len(pairs)} pairs have another Keras; `gradwatch env list --tf pairs` lists them.")
     if tf is None and (others := environments.builds_to_prune(project, "")):
         size = _size(sum(map(size_of, others)))
         echo(f"{len(others)} other builds take {size}; `gradwatch env prune` deletes them.")
@@ -109,11 +111,13 @@ def lock(releases: tuple[str, ...], tf: str | None, platforms: tuple[str, ...]) 
 @command.command()
 @click.argument("version")
 def add(version: str) -> None:
-    """Add a release, such as 2.15 or 2.3.4, to the matrix and lock it."""
+    """Add a release or a pair, such as 2.3.4 or 2.19+keras==3.12.0, to the matrix and lock it."""
     from gradwatch.host.envs.additions import add_release
 
     entry = add_release(find_project(), version, say)
     echo(f"Added {entry.name}: {', '.join(entry.packages)}, on Python {entry.python}.")
+    if entry.awaits:
+        echo(f"It awaits its tf-keras. Then `gradwatch track` adds {', '.join(entry.awaits)}.")
     echo(f"Record it: gradwatch run --tf {entry.name} --accept")
 
 

@@ -1,15 +1,17 @@
 """gradwatch search"""
 
+import shlex
 import sys
 
 import click
 
 from gradwatch.host.cli.common import echo, echo_json, json_option, profile_option, say, tf_option
-from gradwatch.host.envs.selection import recorded_profile, split_profile
+from gradwatch.host.envs.selection import recorded_profile
 from gradwatch.host.errors import ExitStatus, UsageError
 from gradwatch.host.files import MIB, SOURCE_LIMIT, decode
 from gradwatch.host.jobs.search import ApiHit, CaseHit, Hits, search
 from gradwatch.host.project import find_project
+from gradwatch.host.report.case import basis_of
 from gradwatch.host.report.headlines import headline
 from gradwatch.host.results.upgrade import advice_for
 
@@ -34,7 +36,7 @@ def command(
     """Find cases for words, a link, an error message or a traceback; - reads standard input."""
     project = find_project()
     profile = recorded_profile(project, profiles, tf)
-    hits = search(project, _read_query(words), tf and split_profile(tf)[0], profile)
+    hits = search(project, _read_query(words), tf, profile)
     if apis:
         hits = Hits([], hits.apis[:limit], [])
     else:
@@ -59,8 +61,15 @@ def _read_query(words: tuple[str, ...]) -> str:
 
 
 def _case_row(hit: CaseHit) -> dict[str, object]:
-    workaround = advice_for(hit.history.case, hit.result) if hit.result else None
-    return {**hit.history.case.summary(), "range": headline(hit.history), "workaround": workaround}
+    case = hit.history.case
+    command = f"run {shlex.quote(case.id)}"
+    return {
+        **case.summary(),
+        "range": headline(hit.history),
+        "workaround": advice_for(case, hit.answer.result) if hit.answer else None,
+        "keras_advice": hit.history.keras_advice,
+        "basis": basis_of(hit.environment, hit.answer, command) if hit.environment else None,
+    }
 
 
 def _api_row(hit: ApiHit) -> dict[str, object]:
@@ -73,19 +82,30 @@ def _api_row(hit: ApiHit) -> dict[str, object]:
         }
         for item in hit.items
     ]
-    return {"id": hit.api, "api": hit.api, "release": hit.release, "findings": findings}
+    return {
+        "id": hit.api,
+        "api": hit.api,
+        "release": hit.release,
+        "findings": findings,
+        "inferred_from": hit.inferred_from,
+    }
 
 
 def _print(hits: Hits) -> None:
     for symptom in hits.symptoms[:1]:
         echo(symptom.advice)
         echo(f"To find the line in your own code: {symptom.command}\n", bold=True)
-    for row in map(_case_row, hits.cases):
+    for hit, row in zip(hits.cases, map(_case_row, hits.cases), strict=True):
         echo(f"{row['id']}: {row['title']}", bold=True)
         echo(f"    {row['range']}")
+        if row["basis"]:
+            echo(f"    On {hit.environment}: {'affected, ' if hit.answer else ''}{row['basis']}")
+        if row["keras_advice"]:
+            echo(f"    {row['keras_advice']}")
         echo(f"    Workaround: {row['workaround']}\n" if row["workaround"] else "")
-    for hit in hits.apis:
-        echo(f"{hit.api}, in the sweep of {hit.release}", bold=True)
-        echo("".join(f"    {item.headline}\n" for item in hit.items) or "    no check failed\n")
+    for api in hits.apis:
+        source = f"{api.inferred_from}, inferred for " if api.inferred_from else ""
+        echo(f"{api.api}, in the sweep of {source}{api.release}", bold=True)
+        echo("".join(f"    {item.headline}\n" for item in api.items) or "    no check failed\n")
     first = hits.cases[0].history.case.id if hits.cases else hits.apis[0].api
     echo(f"For the details: gradwatch show {first}")

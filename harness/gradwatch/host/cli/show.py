@@ -15,11 +15,10 @@ from gradwatch.host.cli.common import (
 )
 from gradwatch.host.envs.selection import (
     recorded_profile,
-    split_profile,
 )
 from gradwatch.host.jobs.show import is_tensorflow_1, recorded_api, recorded_case
 from gradwatch.host.project import Project, find_project
-from gradwatch.host.report.case import case_text
+from gradwatch.host.report.case import api_notes, case_text
 
 
 @click.command("show")
@@ -31,7 +30,6 @@ def command(selector: str, script: bool, tf: str | None, profiles: tuple[str, ..
     """Show a case's cause, ranges and workarounds, or what the sweep found of an API."""
     own = find_project()
     project, profile = catalogue_for(own, selector), recorded_profile(own, profiles, tf)
-    tf = tf and split_profile(tf)[0]
     if is_api_name(selector, project.cases):
         _show_api(project, selector, script, tf, profile)
         return
@@ -54,5 +52,5 @@ def _show_api(
     else:
         echo(api.name, bold=True)
         echo("\n".join(api_text(api.name, api.documents)))
-        for line in profile_text(api.name, api.documents, api.profiles):
+        for line in [*profile_text(api.name, api.documents, api.profiles), *api_notes(api)]:
             echo(line)

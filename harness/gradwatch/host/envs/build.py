@@ -1,12 +1,13 @@
 """Build an environment from its lock. It counts as built only once its libraries import."""
 
 import contextlib
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from gradwatch.host.envs.environment import Environment, Local, Locked
-from gradwatch.host.envs.home import Say, changing, claim, discard, size_of, using
+from gradwatch.host.envs.home import Say, changing, claim, discard, owned_folders, size_of, using
 from gradwatch.host.envs.interpreters import interpreter, interpreter_folder
 from gradwatch.host.envs.locks import build_tools, pins
 from gradwatch.host.envs.prune import note_use
@@ -34,15 +35,17 @@ def built(environment: Environment, say: Say) -> Iterator[None]:
 
 def _build(environment: Locked, say: Say) -> None:
     discard(environment.folder)
-    try:
-        with interpreter(environment.entry.python, say) as base:
-            claim(environment.folder)
-            _install(environment, base, say)
-        _check_imports(environment, say)
-    except BaseException:
-        discard(environment.folder)
-        raise
-    write_atomically(environment.ready_mark, str(size_of(environment.folder)))
+    # Builds of one release take turns, so that the second can share the files of the first.
+    with changing(environment.folder.with_name(environment.entry.release)):
+        try:
+            with interpreter(environment.entry.python, say) as base:
+                claim(environment.folder)
+                _install(environment, base, say)
+            _check_imports(environment, say)
+        except BaseException:
+            discard(environment.folder)
+            raise
+        write_atomically(environment.ready_mark, str(size_of(environment.folder)))
     say(f"built {environment.name}")
 
 
@@ -54,11 +57,40 @@ def _install(environment: Locked, base: Path, say: Say) -> None:
     (folder / "lock.txt").write_text(environment.lock)
     run_uv(["venv", "--no-project", "--python", base, "venv"], task, folder, cache)
     (folder / "tools.txt").write_text(build_tools(environment.entry))
-    options = ["--require-hashes", "--no-deps", "-r", "lock.txt", "--build-constraint", "tools.txt"]
-    run_uv(["pip", "install", "--python", environment.python, *options], task, folder, cache)
+    _link_files_of_sibling(environment)
+    options = ["--require-hashes", "lock.txt", "--build-constraint", "tools.txt"]
+    run_uv(["pip", "sync", "--python", environment.python, *options], task, folder, cache)
     shutil.rmtree(cache)
     for headers in folder.glob("venv/lib/*/site-packages/tensorflow*/include"):
         shutil.rmtree(headers)
+
+
+def _link_files_of_sibling(environment: Locked) -> None:
+    """Hard-link the packages of another build of the same release, such as one with another Keras.
+
+    The installer then replaces the packages that differ, and either build can be pruned alone.
+    """
+    (packages,) = environment.folder.glob("venv/lib/*/site-packages")
+    for sibling in owned_folders("envs"):
+        name = sibling.name.rpartition("-")[0]
+        if name == environment.entry.name or name.partition("+")[0] != environment.entry.release:
+            continue
+        with using(sibling):
+            is_same_python = (sibling / "venv/bin/python").resolve() == environment.python.resolve()
+            if not ((sibling / "ready").exists() and is_same_python):
+                continue
+            source = sibling / packages.relative_to(environment.folder)
+            shutil.copytree(source, packages, copy_function=_link, dirs_exist_ok=True)
+            return
+
+
+def _link(source: str, target: str) -> None:
+    # The new virtual environment has start-up files of its own.
+    if not os.path.exists(target):
+        try:
+            os.link(source, target)
+        except OSError:
+            shutil.copy2(source, target)
 
 
 def _check_imports(environment: Locked, say: Say) -> None:

@@ -17,7 +17,7 @@ from gradwatch.host.envs.matrix import Matrix, Pinned, load_matrix
 from gradwatch.host.envs.platforms import this_platform
 from gradwatch.host.errors import UnusableBuildError, UsageError
 from gradwatch.host.files import digest, write_atomically
-from gradwatch.host.packages import library_name, library_of
+from gradwatch.host.packages import KERAS_NIGHTLY, library_name, library_of
 from gradwatch.host.project import shipped_project
 
 # Keras and TFP usually publish the releases that go with a TensorFlow within this time.
@@ -54,26 +54,57 @@ def series_lock(version: Version) -> str:
 
 
 def entry_for(name: str, release: Release, neighbour: Pinned) -> Pinned:
+    """Return an entry for a release, with the packages that its neighbour in the matrix has."""
     is_nightly = release.version.is_devrelease
     same_series = not is_nightly and neighbour.tensorflow.release[:2] == release.version.release[:2]
     date = release.uploaded + (datetime.timedelta(days=1) if is_nightly else _SETTLING_TIME)
-    packages = [release.pin]
-    for requirement in map(Requirement, neighbour.packages):
+    packages, awaits = [release.pin], list[str]()
+    for requirement in map(Requirement, (*neighbour.packages, *neighbour.awaits)):
         library = library_name(requirement.name)
         # From 2.5 on, TensorFlow chooses its own Keras.
         if library == "tensorflow" or (library == "keras" and release.version.release >= (2, 5)):
             continue
-        version = neighbour.version_of(library)
+        version = neighbour.version_of(library) if same_series else None
         companion = index.published(requirement.name).get(version) if version else None
-        if same_series and companion is not None:
+        if library == "tf-keras" and not is_nightly:
+            companion = companion or tf_keras_for(release.version)
+        if companion is not None:
             packages.append(companion.pin)
             date = max(date, companion.uploaded)
-        elif is_nightly and library == "tf-keras":
+        elif library == "tf-keras" and is_nightly:
             packages.append("tf-keras-nightly")
+        elif library == "tf-keras":
+            awaits.append("tf-keras")
         else:
             packages.append(requirement.name)
-    date = min(date, datetime.date.today())
-    return Pinned(name, _python_for(release, neighbour), date, tuple(packages))
+    if awaits:
+        # TFP cannot be imported without tf-keras.
+        awaits += [text for text in packages if library_of(text) == "tensorflow-probability"]
+    return Pinned(
+        name=name,
+        python=_python_for(release, neighbour),
+        date=min(date, datetime.date.today()),
+        packages=tuple(text for text in packages if text not in awaits),
+        awaits=tuple(awaits),
+    )
+
+
+def tf_keras_for(tensorflow: Version) -> Release | None:
+    """Return the newest tf-keras of the same minor release. pip refuses any other."""
+    releases = index.published("tf-keras").values()
+    same = [each for each in releases if each.version.release[:2] == tensorflow.release[:2]]
+    final = [each for each in same if not each.version.is_prerelease]
+    return next(reversed(same if tensorflow.is_prerelease else final), None)
+
+
+def with_keras_nightly(base: Locked, say: Say) -> Locked:
+    """Return `base` with the newest nightly of Keras, under a name that every nightly shares."""
+    nightlies = index.published(KERAS_NIGHTLY)
+    if not nightlies:
+        raise UsageError(f"The index has no {KERAS_NIGHTLY}. Check your index.")
+    moved = overridden(base, [nightlies[max(nightlies)].pin], say)
+    entry = msgspec.structs.replace(moved.entry, name=f"{base.entry.name}+{KERAS_NIGHTLY}")
+    return Locked(entry, moved.lock, moved.platform)
 
 
 def overridden(base: Locked, requirements: Sequence[str], say: Say) -> Locked:
@@ -156,5 +187,6 @@ def _remembered(derive: Callable[[], Locked], *key: str) -> Locked:
         return msgspec.json.decode(path.read_bytes(), type=Locked)
     except (OSError, msgspec.DecodeError):
         environment = derive()
-        write_atomically(path, msgspec.json.encode(environment))
+        if not environment.entry.awaits:
+            write_atomically(path, msgspec.json.encode(environment))
         return environment

@@ -70,11 +70,13 @@ def discard(folder: Path) -> None:
 
 
 def size_of(folder: Path) -> int:
+    """Return the bytes that deleting `folder` frees, so without those that another build shares."""
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:
             with contextlib.suppress(FileNotFoundError):
-                total += os.lstat(os.path.join(parent, name)).st_size
+                status = os.lstat(os.path.join(parent, name))
+                total += status.st_size if status.st_nlink == 1 else 0
     return total
 
 

@@ -1,4 +1,7 @@
-"""Hashed requirements files, resolved as of an environment's own date."""
+"""Hashed requirements files, resolved as of an environment's own date.
+
+The file of a pair holds only the requirements that differ from those of its release.
+"""
 
 import contextlib
 import datetime
@@ -13,7 +16,7 @@ from gradwatch.host.envs.home import Say, cache_folder, using
 from gradwatch.host.envs.matrix import Pinned
 from gradwatch.host.envs.platforms import REFERENCE, Platform, listed_platform
 from gradwatch.host.errors import UnusableBuildError, UsageError
-from gradwatch.host.files import read_text
+from gradwatch.host.files import digest, read_text, write_atomically
 
 # Source-only packages from before this day need newer build tools than their date allows.
 _OLDEST_BUILD_TOOLS = datetime.date(2020, 1, 1)
@@ -39,9 +42,38 @@ def read_lock(entry: Pinned, folder: Path, platform: Platform = REFERENCE) -> st
     if not path.exists():
         raise UsageError(f"The environment {entry.name} has no lock at {path}. {remedy}")
     lock = read_text(path)
-    if not lock.startswith(_header(entry.on(platform))):
+    header, under = _header(entry.on(platform)), _lock_under(entry, path)
+    if not lock.startswith(header + _note_on(under)):
         raise UsageError(f"{path} was resolved for another matrix entry. {remedy}")
-    return lock
+    if not under:
+        return lock
+    requirements = _requirements(under) | _requirements(lock)
+    return header + "".join(requirements[name] for name in sorted(requirements))
+
+
+def write_lock(entry: Pinned, folder: Path, platform: Platform, lock: str) -> Path:
+    path = lock_path(entry, folder, platform)
+    if under := _lock_under(entry, path):
+        held, versions = pins(under), pins(lock)
+        moved = (text for n, text in _requirements(lock).items() if held.get(n) != versions[n])
+        lock = _header(entry.on(platform)) + _note_on(under) + "".join(moved)
+    write_atomically(path, lock)
+    return path
+
+
+def _lock_under(entry: Pinned, path: Path) -> str:
+    """Return the lock of a pair's release. A release has none under it."""
+    return "" if entry.release == entry.name else read_text(path.with_stem(entry.release))
+
+
+def _note_on(under: str) -> str:
+    return f"# Laid over its release's lock, whose digest is {digest(under)}.\n" if under else ""
+
+
+def _requirements(lock: str) -> dict[str, str]:
+    """Return each package's lines, which are its pin and its hashes, by its name."""
+    found = re.finditer(r"(?m)^([A-Za-z0-9][\w.-]*)==.*\n(?:[ \t].*\n)*", lock)
+    return {match[1]: match[0] for match in found}
 
 
 def as_locked(entry: Pinned, folder: Path, platform: Platform) -> Locked:
@@ -49,9 +81,21 @@ def as_locked(entry: Pinned, folder: Path, platform: Platform) -> Locked:
 
 
 def resolve(
-    entry: Pinned, platform: Platform, say: Say, *, forced: Sequence[str] = (), holding: str = ""
+    entry: Pinned,
+    platform: Platform,
+    say: Say,
+    *,
+    forced: Sequence[str] = (),
+    holding: str = "",
+    lowest: bool = False,
 ) -> str:
-    """`forced` beats what other packages ask for; the versions in `holding` stay where they can."""
+    """Return a lock for the entry.
+
+    Args:
+        forced: Requirements that replace what other packages ask for.
+        holding: A lock whose versions are kept where they can be.
+        lowest: Take the oldest version that fits of each package that the entry names.
+    """
     from gradwatch.host.envs.interpreters import interpreter
     from gradwatch.host.envs.tools import run_uv
 
@@ -77,6 +121,8 @@ def resolve(
         (folder / "lock.txt").write_text(holding)
         options = "--generate-hashes --no-header --no-annotate --override overrides.in -o lock.txt"
         command = ["pip", "compile", "wanted.in", *target, *options.split(), *as_of(entry)]
+        if lowest:
+            command.append("--resolution=lowest-direct")
         task = f"resolve the packages of {entry.name} for {platform.label}"
         while True:
             try:

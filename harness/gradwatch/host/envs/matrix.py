@@ -4,7 +4,9 @@ import dataclasses
 import datetime
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 from packaging.requirements import InvalidRequirement, Requirement
@@ -27,6 +29,10 @@ class Pinned(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     python: str
     date: datetime.date
     packages: tuple[str, ...]
+    # The oldest Keras 3 that this TensorFlow accepts. No verdict is inferred for an older one.
+    oldest_keras: Annotated[str, msgspec.Meta(pattern=r"^\d{1,4}(\.\d{1,4}){0,2}$")] | None = None
+    # The packages that `track` adds once tf-keras has a release for this TensorFlow.
+    awaits: tuple[str, ...] = ()
 
     def version_of(self, library: str) -> Version | None:
         for requirement in map(Requirement, self.packages):
@@ -42,6 +48,21 @@ class Pinned(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         assert version is not None, "the matrix is validated when it is read"
         return version
 
+    @property
+    def series(self) -> str:
+        return f"{self.tensorflow.major}.{self.tensorflow.minor}"
+
+    @property
+    def release(self) -> str:
+        """The name without any moved package: `2.19` for `2.19+keras==3.16.0`."""
+        return self.name.partition("+")[0]
+
+    def with_keras(self, version: Version | str, date: datetime.date) -> "Pinned":
+        """Return the pair of this release and another Keras, resolved as of `date`."""
+        pin = f"keras=={version}"
+        others = (text for text in self.packages if library_of(text) != "keras")
+        return Pinned(f"{self.name}+{pin}", self.python, date, (*others, pin))
+
     def exists_on(self, platform: Platform) -> bool:
         return platform.distribution_of(self.tensorflow) is not None
 
@@ -56,6 +77,12 @@ class Pinned(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return msgspec.structs.replace(self, packages=tuple(packages))
 
 
+class _PairTable(msgspec.Struct, forbid_unknown_fields=True):
+    release: str
+    keras: str
+    date: datetime.date
+
+
 class _ProfileTable(msgspec.Struct, forbid_unknown_fields=True):
     variables: dict[str, str | int]
     requires: tuple[str, ...] = ()
@@ -65,16 +92,18 @@ class _MatrixFile(msgspec.Struct, forbid_unknown_fields=True):
     format: int = MATRIX_FORMAT
     quick: tuple[str, ...] = ("latest",)
     environment: tuple[object, ...] = ()
+    pair: tuple[object, ...] = ()
     profile: dict[str, object] = {}
 
 
 @dataclasses.dataclass(frozen=True)
 class Matrix:
-    """The entries are ordered from the oldest TensorFlow to the newest."""
+    """`entries` are the releases, and `pairs` those with another Keras. The oldest come first."""
 
     entries: tuple[Pinned, ...]
     quick: tuple[str, ...]
     profiles: tuple[Profile, ...] = ()
+    pairs: tuple[Pinned, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -82,6 +111,10 @@ class Matrix:
 
     def named(self, name: str) -> Pinned | None:
         return next((entry for entry in self.entries if entry.name == name), None)
+
+    def pair_of(self, release: str, keras: Version) -> Pinned | None:
+        own = (pair for pair in self.pairs if pair.release == release)
+        return next((pair for pair in own if pair.version_of("keras") == keras), None)
 
     def as_on(self, platform: Platform) -> "Matrix":
         """If the platform has none of the `quick` releases, let `quick` mean the latest release."""
@@ -109,7 +142,7 @@ def load_matrix(path: Path, *, may_be_empty: bool = False) -> Matrix:
         raise UsageError(f"{path} lists no environment. Add one: gradwatch env add VERSION")
     entries: dict[str, Pinned] = {}
     for index, table in enumerate(declared.environment):
-        section = _section(toml, index)
+        section = _section(toml, "environment", index)
         entry = section.convert(table, Pinned)
         _validate(entry, section)
         if entries.setdefault(entry.name, entry) is not entry:
@@ -120,7 +153,27 @@ def load_matrix(path: Path, *, may_be_empty: bool = False) -> Matrix:
             raise toml.error("quick", f"'{name}' is no environment. Use {', '.join(entries)}.")
     quick = {*declared.quick, *(e.name for e in ordered[-1:] if "latest" in declared.quick)}
     profiles = tuple(_profile(name, table, toml) for name, table in declared.profile.items())
-    return Matrix(ordered, tuple(e.name for e in ordered if e.name in quick), profiles)
+    pairs = {
+        _pair(table, entries, _section(toml, "pair", index))
+        for index, table in enumerate(declared.pair)
+    }
+    return Matrix(
+        entries=ordered,
+        quick=tuple(entry.name for entry in ordered if entry.name in quick),
+        profiles=profiles,
+        pairs=tuple(sorted(pairs, key=lambda p: (p.tensorflow, p.version_of("keras"), p.name))),
+    )
+
+
+def _pair(table: object, entries: dict[str, Pinned], toml: TomlText) -> Pinned:
+    declared = toml.convert(table, _PairTable)
+    if declared.release not in entries:
+        problem = f"'{declared.release}' is no environment. Use {', '.join(entries)}."
+        raise toml.error("release", problem)
+    if not re.fullmatch(r"\d{1,4}\.\d{1,4}\.\d{1,4}", declared.keras):
+        problem = f"'{declared.keras}' is no exact version of Keras. Write it like \"3.16.0\"."
+        raise toml.error("keras", problem)
+    return entries[declared.release].with_keras(declared.keras, declared.date)
 
 
 def _profile(name: str, table: object, toml: TomlText) -> Profile:
@@ -139,12 +192,12 @@ def _profile(name: str, table: object, toml: TomlText) -> Profile:
     return Profile(name, tuple(variables), declared.requires)
 
 
-def _section(toml: TomlText, index: int) -> TomlText:
+def _section(toml: TomlText, table: str, index: int) -> TomlText:
     """The text of one entry, so that its errors do not point into another."""
-    starts = [match.start() for match in re.finditer(r"(?m)^[ \t]*\[\[", toml.text)]
-    if index >= len(starts):
+    sections = list(re.finditer(rf"(?ms)^[ \t]*\[\[\s*{table}\b.*?(?=^[ \t]*\[\[|\Z)", toml.text))
+    if index >= len(sections):
         return toml
-    start, end = [*starts, len(toml.text)][index : index + 2]
+    start, end = sections[index].span()
     return TomlText(toml.text[start:end], toml.path, 1 + toml.text.count("\n", 0, start))
 
 
@@ -155,7 +208,7 @@ def _validate(entry: Pinned, toml: TomlText) -> None:
         raise toml.error("name", f"'{entry.name}' is reserved. Use a name like \"2.15\".")
     if not re.fullmatch(r"3\.\d+(\.\d+)?", entry.python):
         raise toml.error("python", f"'{entry.python}' is no Python version. Write \"3.11\".")
-    _check_requirements(entry.packages, toml)
+    _check_requirements((*entry.packages, *entry.awaits), toml)
     if entry.version_of("tensorflow") is None:
         raise toml.error("packages", 'pin TensorFlow exactly, like "tensorflow-cpu==2.15.1".')
 
@@ -172,10 +225,36 @@ def _check_requirements(requirements: tuple[str, ...], toml: TomlText) -> None:
 def append_entry(path: Path, entry: Pinned) -> None:
     """Add to the end of the file, so that its comments and layout survive."""
     text = read_text(path) if path.exists() else f"format = {MATRIX_FORMAT}\n"
-    packages = "".join(f"    {json.dumps(package)},\n" for package in entry.packages)
+    optional = {"oldest_keras": entry.oldest_keras, "awaits": entry.awaits}
+    more = "".join(f"{key} = {json.dumps(value)}\n" for key, value in optional.items() if value)
     write_atomically(
         path,
         f"{text.rstrip()}\n\n[[environment]]\n"
         f'name = "{entry.name}"\npython = "{entry.python}"\ndate = {entry.date}\n'
-        f"packages = [\n{packages}]\n",
+        f"{more}packages = [\n{_listed(entry.packages)}]\n",
     )
+
+
+def append_pair(path: Path, pair: Pinned) -> None:
+    write_atomically(
+        path,
+        f"{read_text(path).rstrip()}\n\n[[pair]]\n"
+        f'release = "{pair.release}"\nkeras = "{pair.version_of("keras")}"\ndate = {pair.date}\n',
+    )
+
+
+def complete_entry(path: Path, name: str, added: Sequence[str], date: datetime.date) -> None:
+    """Replace an entry's `awaits` with these packages, which go first, and change nothing else."""
+    toml = TomlText(read_text(path), path)
+    index = [table["name"] for table in toml.parse()["environment"]].index(name)
+    old = _section(toml, "environment", index).text
+    new = re.sub(r"(?m)^[ \t]*awaits\s*=\s*\[[^\]]*\].*\n?", "", old, count=1)
+    new = re.sub(r"(?m)^([ \t]*date\s*=\s*)\S+", rf"\g<1>{date}", new, count=1)
+    new = re.sub(
+        r"(?m)^[ \t]*packages\s*=\s*\[\n?", f"packages = [\n{_listed(added)}", new, count=1
+    )
+    write_atomically(path, toml.text.replace(old, new, 1))
+
+
+def _listed(packages: Sequence[str]) -> str:
+    return "".join(f"    {json.dumps(package)},\n" for package in packages)

@@ -6,6 +6,9 @@ import msgspec
 
 from gradwatch.host.errors import UsageError, did_you_mean
 
+# A result on a user's own environment is named after those of these that were in effect.
+LEGACY_KERAS, ONEDNN, GPU = "legacy-keras", "onednn", "gpu"
+
 
 class Profile(msgspec.Struct, frozen=True):
     """A named set of variables, which applies to the environments that meet `requires`."""
@@ -13,6 +16,11 @@ class Profile(msgspec.Struct, frozen=True):
     name: str
     variables: tuple[tuple[str, str], ...]
     requires: tuple[str, ...] = ()
+
+    @property
+    def wants_gpu(self) -> bool:
+        devices = dict(self.variables).get("CUDA_VISIBLE_DEVICES", "")
+        return self.name.lower() == GPU or devices not in ("", "-1")
 
     @property
     def condition(self) -> str:

@@ -17,7 +17,7 @@ from gradwatch.host.envs.matrix import Matrix, Pinned, load_matrix
 from gradwatch.host.envs.platforms import this_platform
 from gradwatch.host.envs.profiles import DEFAULT, Profile, profile_named, split_names
 from gradwatch.host.errors import UsageError, did_you_mean
-from gradwatch.host.packages import are_met, by_library
+from gradwatch.host.packages import KERAS_NIGHTLY, are_met, by_library
 from gradwatch.host.project import SHIPPED_MATRIX, Project
 
 NIGHTLY = "nightly"
@@ -32,6 +32,30 @@ class Where(NamedTuple):
     overrides: Sequence[str] = ()
     python: str | None = None
     profiles: Sequence[str] = ()
+
+
+class NameParts(NamedTuple):
+    """The parts of a name such as `2.19+keras==3.16.0+onednn`."""
+
+    releases: str
+    overrides: tuple[str, ...]
+    profile: str
+
+    @property
+    def keras(self) -> Version | None:
+        return exact_keras(self.overrides)
+
+
+def split_name(text: str) -> NameParts:
+    releases, *parts = (part.strip() for part in text.split("+"))
+    overrides = [part for part in parts if part == KERAS_NIGHTLY or re.search(r"[=<>]", part)]
+    return NameParts(releases, tuple(overrides), "+".join(p for p in parts if p not in overrides))
+
+
+def exact_keras(overrides: Sequence[str]) -> Version | None:
+    """Return the version if the only override is an exact Keras, as in a pair's name."""
+    pin = re.fullmatch(r"(?i)\s*keras\s*==\s*(\d{1,4}(\.\d{1,4}){0,2})\s*", ",".join(overrides))
+    return Version(pin[1]) if pin else None
 
 
 def select_environments(
@@ -60,7 +84,8 @@ def chosen_profiles(project: Project, given: Sequence[str]) -> list[Profile]:
 
 def recorded_profile(project: Project, given: Sequence[str], tf: str | None = None) -> str | None:
     """Return the one profile that a command which reads results was given. The default is None."""
-    profiles = chosen_profiles(project, [*given, split_profile(tf or "")[1]])
+    named = [split_name(part).profile for part in (tf or "").split(",")]
+    profiles = chosen_profiles(project, [*given, *named])
     if profiles[1:]:
         raise UsageError("Results are shown under one profile at a time. Name one.")
     return profiles[0].name if profiles and profiles[0] != DEFAULT else None
@@ -78,18 +103,21 @@ def locked_environments(
     environments: list[Locked] = []
     skipped: dict[str, list[str]] = {}
     for part in filter(str.strip, tf.split(",")):
-        releases, own = split_profile(part)
+        releases, moved, own = split_name(part)
         for choice in parse_choices(releases, matrix.as_on(platform)):
             version = choice.tensorflow if isinstance(choice, Pinned) else choice
             if isinstance(version, Version) and not platform.distribution_of(version):
                 name = choice.name if isinstance(choice, Pinned) else str(choice)
                 skipped.setdefault(f"no build for {platform.label}", []).append(name)
                 continue
-            plain = _locked(project, matrix, choice, overrides, say)
+            plain = _locked(project, matrix, choice, moved, overrides, say)
             wanted = chosen_profiles(project, [own]) or profiles
             environments += [] if wanted else [plain]
             for profile in wanted:
-                if applies_to(profile, plain):
+                if profile.wants_gpu and "tensorflow-cpu" in pins(plain.lock):
+                    reason = f"the profile {profile.name} needs a GPU, so use it with --python"
+                    skipped.setdefault(f"built for the CPU, and {reason}", []).append(plain.name)
+                elif applies_to(profile, plain):
                     environments.append(dataclasses.replace(plain, profile=profile))
                 else:
                     skipped.setdefault(profile.condition, []).append(plain.entry.name)
@@ -102,31 +130,38 @@ def locked_environments(
     return list({environment.name: environment for environment in environments}.values())
 
 
-def split_profile(text: str) -> tuple[str, str]:
-    """`2.22+onednn` is a release with a profile of its own."""
-    releases, _, profile = text.partition("+")
-    return releases, profile
-
-
 def applies_to(profile: Profile, environment: Locked) -> bool:
     return are_met(profile.requires, by_library(pins(environment.lock)), environment.entry.python)
 
 
 def _locked(
-    project: Project, matrix: Matrix, choice: Choice, overrides: Sequence[str], say: Say
+    project: Project,
+    matrix: Matrix,
+    choice: Choice,
+    in_name: Sequence[str],
+    overrides: Sequence[str],
+    say: Say,
 ) -> Locked:
+    """Return a choice with the packages that its name and --with move. A pair uses its lock."""
+    overrides = [text for text in in_name if text != KERAS_NIGHTLY] + list(overrides)
     if isinstance(choice, Pinned):
+        keras = exact_keras(overrides)
+        if keras and (pair := matrix.pair_of(choice.name, keras)):
+            choice, overrides = pair, ()
+        elif in_name and keras and keras == choice.version_of("keras"):
+            overrides = ()
         environment = as_locked(choice, project.locks, this_platform())
         environment = dataclasses.replace(environment, matrix=str(project.matrix.resolve()))
-    else:
-        from gradwatch.host.envs.derive import outside_matrix
+        if not overrides and KERAS_NIGHTLY not in in_name:
+            return environment
+    # Imported only here, since it loads the clients of the package index.
+    from gradwatch.host.envs import derive
 
-        environment = outside_matrix(choice, matrix, say)
-    if overrides:
-        from gradwatch.host.envs.derive import overridden
-
-        environment = overridden(environment, overrides, say)
-    return environment
+    if not isinstance(choice, Pinned):
+        environment = derive.outside_matrix(choice, matrix, say)
+    if KERAS_NIGHTLY in in_name:
+        environment = derive.with_keras_nightly(environment, say)
+    return derive.overridden(environment, overrides, say) if overrides else environment
 
 
 def local_environment(python: str) -> Local:
@@ -170,10 +205,16 @@ def _parse(part: str, matrix: Matrix) -> Sequence[Choice]:
     name = plain_name(part)
     if entry := matrix.named(part.strip()) or matrix.named(name):
         return [entry]
+    if keras := split_name(part).keras:
+        releases = choice_names(split_name(part).releases, matrix)
+        if pairs := [pair for each in releases if (pair := matrix.pair_of(each, keras))]:
+            return pairs
+        raise UsageError(f"{part.strip()} is not in the matrix. See `gradwatch env add`.")
     groups: dict[str, Sequence[Choice]] = {
         "all": matrix.entries,
         "quick": [entry for entry in matrix.entries if entry.name in matrix.quick],
         "latest": matrix.entries[-1:],
+        "pairs": matrix.pairs,
         NIGHTLY: [NIGHTLY],
     }
     if name in groups:
@@ -215,16 +256,3 @@ def _bound(text: str, matrix: Matrix, default: Pinned) -> tuple[int, ...]:
     if not re.fullmatch(r"\d{1,4}\.\d{1,4}(\.\d{1,4})?", name):
         raise UsageError(f"'{text.strip()}' cannot end a range. Write it like 2.8..2.15.")
     return Version(name).release[:2]
-
-
-def recorded_names(text: str, matrix: Matrix, recorded: Sequence[str]) -> list[str]:
-    """The names of the results for a --tf. An unrecorded patch release gets its minor's."""
-    if text.strip() in recorded:
-        return [text.strip()]
-    names = []
-    for choice in parse_choices(text, matrix):
-        name = choice.name if isinstance(choice, Pinned) else str(choice)
-        if isinstance(choice, Version) and name not in recorded:
-            name = f"{choice.major}.{choice.minor}"
-        names.append(name)
-    return names

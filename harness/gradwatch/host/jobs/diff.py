@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from gradwatch.host.catalog.reader import read_case
 from gradwatch.host.catalog.selection import case_files
 from gradwatch.host.envs.matrix import load_matrix
-from gradwatch.host.envs.selection import choice_names, split_profile
+from gradwatch.host.envs.selection import NIGHTLY, split_name
 from gradwatch.host.errors import UsageError
+from gradwatch.host.jobs.named import named_environments
 from gradwatch.host.project import Project, shipped_project
 from gradwatch.host.results import store
 from gradwatch.host.results.archive import Archive
+from gradwatch.host.results.case_history import CaseHistory
 from gradwatch.host.results.history import SKIPPED_VERDICTS
 from gradwatch.host.results.records import RESULTS_FORMAT, Document, EnvironmentInfo
 from gradwatch.host.results.sweep import store as sweeps
@@ -19,11 +22,17 @@ from gradwatch.host.results.sweep.changes import Upgrade, changes_between, in_or
 from gradwatch.host.results.sweep.records import SweepDocument
 from gradwatch.host.results.upgrade import CaseChange, differences, rank_of
 
-Side = tuple[Document, SweepDocument | None]
+
+class _Side(NamedTuple):
+    """`unmeasured` is None for a recorded side. For an inferred one, it has the cases left open."""
+
+    document: Document
+    sweep: SweepDocument | None
+    unmeasured: list[str] | None = None
 
 
 def diff(project: Project, old: str, new: str, profile: str | None = None) -> Upgrade:
-    """Each side is a release or a results file. A team's results come with the shipped ones."""
+    """Compare two releases, pairs or results files. A team's results come with the shipped ones."""
     shipped = shipped_project()
     if project.results == shipped.results or _is_file(old) or _is_file(new):
         return own_diff(project, old, new, profile)
@@ -35,29 +44,48 @@ def diff(project: Project, old: str, new: str, profile: str | None = None) -> Up
         except UsageError:
             raise error from None
     try:
-        known = own_diff(shipped, _series(own.old), _series(own.new))
+        known = own_diff(shipped, _shipped_name(own.old), _shipped_name(own.new))
     except UsageError:
         return own
     taken, apis = case_files(project.cases), {change.item.api for change in own.findings}
     cases = [*own.cases, *(each for each in known.cases if each.id not in taken)]
     findings = [*own.findings, *(each for each in known.findings if each.item.api not in apis)]
-    return Upgrade(own.old, own.new, sorted(cases, key=rank_of), in_order(findings), deciding=own)
+    return Upgrade(
+        own.old,
+        own.new,
+        sorted(cases, key=rank_of),
+        in_order(findings),
+        own.compared + known.compared,
+        deciding=own,
+        inferred={**known.inferred, **own.inferred},
+    )
 
 
 def own_diff(project: Project, old: str, new: str, profile: str | None = None) -> Upgrade:
-    """A `profile` is taken on each side that was recorded under it."""
-    (before, old_sweep), (after, new_sweep) = (_side(project, t, profile) for t in (old, new))
+    """Compare from the project's own records. `profile` applies to each side that has it."""
+    archive = Archive.of(project)
+    sides = [_side(project, archive, text, profile) for text in (old, new)]
+    (before, old_sweep, _), (after, new_sweep, _) = sides
     if profile and profile not in (before.environment.profile, after.environment.profile):
         raise UsageError(f"Neither side is recorded with {profile}. Record one with --profile.")
+    inferred = {doc.name: unmeasured for doc, _, unmeasured in sides if unmeasured is not None}
+    if inferred and _minor_releases(before.environment) == _minor_releases(after.environment):
+        raise _not_recorded(next(iter(inferred)), "Records do not tell patch releases apart. ")
     paths = case_files(shipped_project().cases) | case_files(project.cases)
     differing = [item.id for item in differences(before, after, {}) if item.id in paths]
     cases = differences(before, after, {i: read_case(paths[i], i) for i in differing})
-    profiles = sorted(Archive.of(project).profiles, key=lambda document: document.name)
+    profiles = sorted(archive.profiles, key=lambda document: document.name)
     others = [d for side in (before, after) for d in profiles if d.environment.release == side.name]
     others = [doc for doc in others if doc.name not in (before.name, after.name)]
     cases = [_with_profiles(each, others, before.name) for each in cases]
+    if after.environment.has_keras_3:
+        cases = [_with_keras_advice(each, archive) for each in cases]
     findings = changes_between(old_sweep, new_sweep) if old_sweep and new_sweep else []
-    return Upgrade(before.environment, after.environment, cases, findings)
+    compared = len(before.cases.keys() & after.cases.keys())
+    if old_sweep and new_sweep:
+        compared += len(old_sweep.apis.keys() & new_sweep.apis.keys())
+    infos = before.environment, after.environment
+    return Upgrade(*infos, cases, findings, compared, inferred=inferred)
 
 
 def _with_profiles(item: CaseChange, others: Sequence[Document], old: str) -> CaseChange:
@@ -70,48 +98,67 @@ def _with_profiles(item: CaseChange, others: Sequence[Document], old: str) -> Ca
     return replace(item, in_profiles=verdicts)
 
 
+def _with_keras_advice(item: CaseChange, archive: Archive) -> CaseChange:
+    if item.case is None or item.after.verdict != "affected":
+        return item
+    return replace(item, keras_advice=CaseHistory(item.case, archive).keras_advice)
+
+
 def _is_file(text: str) -> bool:
     return text.endswith(".json") or Path(text).is_file()
 
 
-def _series(info: EnvironmentInfo) -> str:
-    release = info.release if info.release == "nightly" else info.series()
-    return f"{release}+{info.profile}" if info.profile else release
+def _minor_releases(info: EnvironmentInfo) -> tuple[str, str, str | None]:
+    return info.series(), info.series("keras"), info.profile
+
+
+def _shipped_name(info: EnvironmentInfo) -> str:
+    """Name a team's environment as the shipped records would."""
+    parts = [NIGHTLY if info.release == NIGHTLY else info.series()]
+    if info.has_keras_3 and info.release != NIGHTLY:
+        parts.append(f"keras=={info.packages['keras']}")
+    return "+".join(filter(None, [*parts, info.profile]))
 
 
 def _as_shipped(project: Project, text: str) -> str:
-    """A team may have names of its own for the releases."""
-    entry = load_matrix(project.matrix).named(text) if project.matrix.exists() else None
-    return f"{entry.tensorflow.major}.{entry.tensorflow.minor}" if entry else text
+    """A team may have names of its own for the releases, and its own pin of Keras."""
+    release, plus, rest = text.partition("+")
+    entry = load_matrix(project.matrix).named(release) if project.matrix.exists() else None
+    if entry is None:
+        return text
+    keras = entry.version_of("keras")
+    is_pair = keras and keras.major >= 3 and not split_name(text).overrides
+    return entry.series + (f"+keras=={keras}" if is_pair else "") + plus + rest
 
 
-def _side(project: Project, text: str, profile: str | None) -> Side:
+def _side(project: Project, archive: Archive, text: str, profile: str | None) -> _Side:
     if _is_file(text):
         if store.is_sweep(Path(text)):
-            return _only(sweeps.read_file(Path(text)))
-        return store.read_document(Path(text)), None
-    name = text
-    if not _recorded(project, text):
-        release, own = split_profile(text)
-        name, *others = choice_names(release, load_matrix(project.matrix))
-        if others:
-            raise UsageError(f"'{text}' names several releases. Give one, such as 2.15.")
-        if own not in ("", "default"):
-            name += f"+{own}"
-    if side := (profile and _recorded(project, f"{name}+{profile}")) or _recorded(project, name):
-        return side
-    raise UsageError(
-        f"No results are recorded for {name}. Make them with "
+            swept = sweeps.read_file(Path(text))
+            return _Side(Document(RESULTS_FORMAT, swept.environment, {}), swept)
+        return _Side(store.read_document(Path(text)), None)
+    matrix = load_matrix(project.matrix)
+    named, *others = named_environments(archive, matrix, text, profile)
+    if others:
+        raise UsageError(f"'{text}' names several releases. Give one, such as 2.15.")
+    if named.info is None:
+        (named,) = named_environments(archive, matrix, text)
+    info = named.info
+    if info is None or not (named.is_recorded or named.moves_keras):
+        raise _not_recorded(named.name)
+    sweep = archive.sweeps.get(info.name)
+    if named.moves_keras:
+        # A pair's own sweep has only Keras's APIs.
+        sweep = replace(archive, shipped=None).sweep_for(info)
+    if named.is_recorded:
+        return _Side(archive.results.get(info.name) or Document(RESULTS_FORMAT, info, {}), sweep)
+    results = archive.cases_for(info) if archive.documents else {}
+    known = {case_id for document in archive.documents[-1:] for case_id in document.cases}
+    return _Side(Document(RESULTS_FORMAT, info, results), sweep, sorted(known - {*results}))
+
+
+def _not_recorded(name: str, reason: str = "") -> UsageError:
+    return UsageError(
+        f"No results are recorded for {name}. {reason}Make them with "
         f"`gradwatch run --tf {name} --output DIR`, and pass DIR/{name}.json."
     )
-
-
-def _recorded(project: Project, name: str) -> Side | None:
-    sweep = sweeps.read_sweep(project.sweep_results, name)
-    if document := store.read_baseline(project.results, name):
-        return document, sweep
-    return _only(sweep) if sweep else None
-
-
-def _only(sweep: SweepDocument) -> Side:
-    return Document(RESULTS_FORMAT, sweep.environment, {}), sweep

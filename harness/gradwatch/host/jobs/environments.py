@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gradwatch.host.envs import prune as pruning
 from gradwatch.host.envs.environment import Locked
 from gradwatch.host.envs.home import Say, owned_folders
-from gradwatch.host.envs.locks import as_locked, lock_path, resolve
+from gradwatch.host.envs.locks import as_locked, lock_path, read_lock, resolve, write_lock
 from gradwatch.host.envs.matrix import Pinned, load_matrix
 from gradwatch.host.envs.platforms import (
     PLATFORMS,
@@ -18,7 +18,6 @@ from gradwatch.host.envs.platforms import (
 )
 from gradwatch.host.envs.selection import applies_to, choice_names, known_profiles, matrix_entries
 from gradwatch.host.errors import UsageError
-from gradwatch.host.files import write_atomically
 from gradwatch.host.project import SHIPPED_MATRIX, Project
 
 
@@ -64,8 +63,10 @@ def lock(project: Project, tf: str, platforms: Sequence[str], say: Say) -> Itera
     """Lock each entry and yield each file. With no `tf`, a current lock is kept and yields None."""
     project.require_own_matrix("env lock")
     names = PLATFORMS if "all" in platforms else platforms
-    for entry in matrix_entries(tf or "all", load_matrix(project.matrix)):
-        kept = [p for p in PLATFORMS.values() if lock_path(entry, project.locks, p).exists()]
+    matrix = load_matrix(project.matrix)
+    for entry in matrix_entries(tf or "all,pairs", matrix):
+        release = matrix.named(entry.release) or entry
+        kept = [p for p in PLATFORMS.values() if lock_path(release, project.locks, p).exists()]
         wanted = [*map(platform_named, names)] or [listed_platform(), *kept]
         for platform in (p for p in PLATFORMS.values() if p in wanted):
             if not entry.exists_on(platform):
@@ -73,11 +74,17 @@ def lock(project: Project, tf: str, platforms: Sequence[str], say: Say) -> Itera
             elif not tf and _current(project, entry, platform):
                 yield None
             else:
-                # The same versions as the baseline's, wherever they have wheels.
-                like = _current(project, entry, REFERENCE) if platform != REFERENCE else None
-                text = resolve(entry.on(platform), platform, say, holding=like.lock if like else "")
-                write_atomically(path := lock_path(entry, project.locks, platform), text)
-                yield path
+                held = _versions_to_hold(project, release, entry, platform)
+                text = resolve(entry.on(platform), platform, say, holding=held)
+                yield write_lock(entry, project.locks, platform, text)
+
+
+def _versions_to_hold(project: Project, release: Pinned, entry: Pinned, platform: Platform) -> str:
+    """A pair keeps its release's versions, and another platform keeps the baseline's."""
+    if release != entry:
+        return read_lock(release, project.locks, platform)
+    baseline = _current(project, entry, REFERENCE) if platform != REFERENCE else None
+    return baseline.lock if baseline else ""
 
 
 def builds_to_prune(project: Project, tf: str) -> list[Path]:
@@ -113,7 +120,7 @@ def _is_needed_elsewhere(folder: Path, project: Project) -> bool:
 
 def _builds_for(matrix: Path, if_unreadable: Path | None = None) -> set[Path | None]:
     try:
-        entries = load_matrix(matrix).entries if matrix.exists() else ()
+        entries = matrix_entries("all,pairs", load_matrix(matrix)) if matrix.exists() else ()
     except UsageError:
         return {if_unreadable}
     found = (_current_in(matrix.parent / "locks", entry, listed_platform()) for entry in entries)

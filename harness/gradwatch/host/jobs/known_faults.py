@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from gradwatch.host.catalog.apis.points import GENERIC, points_of
 from gradwatch.host.catalog.apis.table import Call
 from gradwatch.host.catalog.selection import select_cases
 from gradwatch.host.jobs.sweep import Apis
 from gradwatch.host.project import Project, shipped_project
-from gradwatch.host.results.archive import Archive
+from gradwatch.host.results.archive import Answer, Archive
 from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.sweep.records import ApiResult, Check
 from gradwatch.shared.numeric.outcomes import ROUND_VALUES, UNIMPLEMENTED
@@ -34,23 +35,37 @@ _OUTCOMES = {
 
 
 def known_faults(project: Project, info: EnvironmentInfo, uses: Sequence[ApiUse]) -> list[str]:
-    if not uses:
-        return []
-    sweep = Archive.of(project).sweep_for(info)
-    swept = sweep.apis if sweep else {}
-    faulty = {
-        name: (api, result)
-        for api, result in swept.items()
-        if result.is_faulty
-        for name in (api, *result.aliases)
-    }
-    remarks = []
+    """Return a remark for each call that meets a recorded fault, and for what is not recorded."""
+    archive = Archive.of(project)
+    gap = archive.gap_for(info)
+    remarks = [gap_remark(gap)] if gap else []
+    usual_names = archive.api_names(info) if uses else {}
     for use in uses:
-        api, result = faulty.get(use.api, (use.api, ApiResult()))
-        found = next(_from_sweep(project, api, result, use), None) or _from_cases(api, use, info)
-        if found:
-            remarks.append(f"{short_path(use.file)}:{use.line}: {found}")
+        api, place = usual_names.get(use.api, use.api), f"{short_path(use.file)}:{use.line}"
+        answer = archive.api_for(info, api)
+        found = next(_from_sweep(project, api, answer.result, use), None) if answer else None
+        if answer and found:
+            remarks.append(f"{place}: {_lead(answer)}, {found}")
+        elif found := _from_cases(api, use, info):
+            remarks.append(f"{place}: {found}")
+        elif answer is None and use.api in usual_names and not gap:
+            remarks.append(
+                f"{place}: {api} has no record for the libraries that are installed here. "
+                f"Measure it with `gradwatch sweep {api} --python PATH`."
+            )
     return remarks
+
+
+def gap_remark(gap: str) -> str:
+    return (
+        f"{gap}, so known faults may be missed. "
+        "Measure them with `gradwatch run --python PATH` and `gradwatch sweep --python PATH`."
+    )
+
+
+def _lead(answer: Answer[Any]) -> str:
+    source = answer.inferred_from
+    return f"as inferred from the record of {source}" if source else "on this release"
 
 
 def meets_a_finding(project: Project, api: str, result: ApiResult, use: ApiUse) -> bool:
@@ -71,7 +86,7 @@ def _from_sweep(project: Project, api: str, result: ApiResult, use: ApiUse) -> I
         if text in calls and _has_options_of(calls[text], use) and _is_at(calls[text], check, use):
             order = "second derivative" if check.mode == "second" else "gradient"
             yield (
-                f"on this release, the {order} of {api} with respect to `{check.argument}` "
+                f"the {order} of {api} with respect to `{check.argument}` "
                 f"{_OUTCOMES.get(outcome, f'is {outcome}')} in {check.dtype} "
                 f"{_condition(calls[text], check)}. See `gradwatch show {api}`."
             )
@@ -141,7 +156,7 @@ def _from_cases(api: str, use: ApiUse, info: EnvironmentInfo) -> str | None:
         if f'"uses {api} ' not in path.read_text(encoding="utf-8"):
             continue
         (case,) = select_cases(shipped.cases, [f"{path.parent.name}/{path.stem}"])
-        result = Archive.of(shipped).cases_for(info).get(case.id)
-        if result and result.verdict == "affected" and keys & {*case.explains}:
-            return f"this call triggers a known fault of {info.series()}: {case.title} ({case.id})"
+        answer = Archive.of(shipped).case_for(info, case)
+        if answer and answer.result.verdict == "affected" and keys & {*case.explains}:
+            return f"{_lead(answer)}, this call triggers a known fault: {case.title} ({case.id})"
     return None

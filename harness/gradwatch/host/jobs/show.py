@@ -5,41 +5,47 @@ from dataclasses import dataclass
 from gradwatch.host.catalog.apis.table import Call
 from gradwatch.host.catalog.case import Case
 from gradwatch.host.envs.matrix import Pinned, load_matrix
-from gradwatch.host.envs.selection import NIGHTLY, choice_names, parse_choices, recorded_names
+from gradwatch.host.envs.selection import (
+    NIGHTLY,
+    parse_choices,
+    split_name,
+)
 from gradwatch.host.errors import UsageError
+from gradwatch.host.jobs.named import NamedEnvironment, named_environments
 from gradwatch.host.project import Project
-from gradwatch.host.results.archive import Archive
+from gradwatch.host.results.archive import Answer, Archive
 from gradwatch.host.results.case_history import CaseHistory
 from gradwatch.host.results.records import CaseResult
-from gradwatch.host.results.store import RecordSet
+from gradwatch.host.results.store import RecordSet, oldest_first
+from gradwatch.host.results.sweep.by_keras import KerasFault, keras_faults
 from gradwatch.host.results.sweep.items import Reproducible, items_of
-from gradwatch.host.results.sweep.records import SweepDocument
+from gradwatch.host.results.sweep.records import SWEEP_FORMAT, ApiResult, SweepDocument
 from gradwatch.shared.numeric.outcomes import loudness
 
 
 @dataclass(frozen=True)
 class RecordedCase:
-    """`chosen` has the result on each environment that --tf names, or None if it has none."""
+    """`chosen` has the answer for each environment that --tf names, or None if there is none."""
 
     history: CaseHistory
-    chosen: dict[str, CaseResult | None]
+    chosen: list[tuple[NamedEnvironment, Answer[CaseResult] | None]]
 
 
 def recorded_case(
     project: Project, case: Case, tf: str | None, profile: str | None
 ) -> RecordedCase:
     is_recorded = case.path.is_relative_to(project.cases)
-    archive = Archive.of(project).under(profile) if is_recorded else Archive(RecordSet.of(()))
-    results = {doc.environment.release: doc.cases.get(case.id) for doc in archive.documents}
-    names = choice_names(tf, load_matrix(project.matrix)) if tf else []
-    suffix = f" with {profile}" if profile else ""
-    return RecordedCase(CaseHistory(case, archive), {n + suffix: results.get(n) for n in names})
+    archive = Archive.of(project) if is_recorded else Archive(RecordSet.of(()))
+    named = named_environments(archive, load_matrix(project.matrix), tf, profile) if tf else []
+    chosen = [(each, archive.case_for(each.info, case) if each.info else None) for each in named]
+    return RecordedCase(CaseHistory(case, archive.under(profile)), chosen)
 
 
 def is_tensorflow_1(project: Project, tf: str | None) -> bool:
     if tf is None:
         return False
-    choice, *others = parse_choices(tf, load_matrix(project.matrix))
+    releases = ",".join(split_name(part).releases for part in tf.split(","))
+    choice, *others = parse_choices(releases, load_matrix(project.matrix))
     if others:
         raise UsageError("--script writes for one release. Name a single one with --tf.")
     return str(choice.tensorflow if isinstance(choice, Pinned) else choice).startswith("1.")
@@ -51,6 +57,9 @@ class RecordedApi:
     calls: list[Call]
     documents: list[SweepDocument]
     profiles: list[SweepDocument]
+    # The answer for each environment that --tf names.
+    chosen: list[tuple[NamedEnvironment, Answer[ApiResult] | None]]
+    by_keras: list[KerasFault]
 
     def finding(self) -> Reproducible:
         """Return the most silent fault of the newest faulty release, or a missing gradient."""
@@ -81,11 +90,20 @@ def recorded_api(
     apis, archive = Apis(project), Archive.of(project)
     name, documents = apis.select_one(selector), archive.swept_releases
     profiles = [document for layer in archive.layers for document in layer.sweeps.profiles]
+    chosen = []
     if tf is not None:
-        names = recorded_names(tf, load_matrix(project.matrix), [d.name for d in documents])
-        documents = [document for document in documents if document.name in names]
+        documents, matrix = [], load_matrix(project.matrix)
+        by_layer = (named_environments(layer, matrix, tf, profile) for layer in archive.layers)
+        for each in zip(*by_layer, strict=True):
+            named = next((one for one in reversed(each) if one.info), each[0])
+            answer = archive.api_for(named.info, name) if named.info else None
+            if named.info and answer:
+                documents.append(SweepDocument(SWEEP_FORMAT, named.info, {name: answer.result}))
+            chosen.append((named, answer))
+        documents = oldest_first(documents)
+    elif profile is not None:
+        documents = [document for document in profiles if document.environment.profile == profile]
     releases = {document.name for document in documents}
-    profiles = [document for document in profiles if document.environment.release in releases]
-    if profile is not None:
-        documents, profiles = [d for d in profiles if d.environment.profile == profile], []
-    return RecordedApi(name, apis.table[name], documents, profiles)
+    profiles = [d for d in profiles if profile is None and d.environment.release in releases]
+    by_keras = [] if tf or profile else keras_faults(name, archive.layers[0].sweeps.with_keras_3)
+    return RecordedApi(name, apis.table[name], documents, profiles, chosen, by_keras)

@@ -8,7 +8,9 @@ from gradwatch.host.files import write_atomically
 from gradwatch.host.project import Project
 from gradwatch.host.report import sweep
 from gradwatch.host.report.markdown import OUR_MARK, markdown_pages, markdown_report, part_path
+from gradwatch.host.report.text import markdown_code, markdown_text
 from gradwatch.host.results.archive import Archive
+from gradwatch.host.results.sweep.by_keras import all_keras_faults
 
 
 def baseline_reports(project: Project) -> dict[Path, str]:
@@ -17,8 +19,19 @@ def baseline_reports(project: Project) -> dict[Path, str]:
         reports = markdown_pages(archive.cases, archive, project.report)
     if swept := archive.sweeps.releases:
         text = sweep.markdown_report(swept, read_reasons(project.sweep), archive.sweeps.profiles)
-        reports[project.sweep_results / "README.md"] = text
+        reports[project.sweep_results / "README.md"] = text + _faults_by_keras(archive)
     return reports
+
+
+def _faults_by_keras(archive: Archive) -> str:
+    faults = all_keras_faults(archive.sweeps.with_keras_3)
+    lines = [f"\n## Faults that come and go with Keras ({len(faults)})\n"]
+    lines.append("| API | Fault | Releases |\n|---|---|---|")
+    for fault in faults:
+        item = fault.history.item
+        cells = markdown_code(item.api), markdown_text(item.headline), markdown_text(fault.summary)
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n" if faults else ""
 
 
 def single_report(project: Project, archive: Archive, folder: Path | None) -> str:

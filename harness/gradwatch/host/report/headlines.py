@@ -18,13 +18,19 @@ _KERAS_OF_TENSORFLOW = Version("2.4")
 def headline(history: CaseHistory) -> str:
     if not history.points:
         return "not measured"
-    return "; ".join([*_past(history), *_outlook(history)])
+    parts = [*_past(history.deciding), *_outlook(history.deciding)]
+    for release, span in history.with_other_keras:
+        parts.append(f"with {span.label}, {span.result.verdict} on {release}")
+    for profile, span in history.in_profiles:
+        parts.append(f"with {profile}, {span.result.verdict} on {span.label}")
+    return "; ".join(parts)
 
 
 def transition_label(history: CaseHistory, transition: Transition) -> str:
     """Describe a transition, with the libraries of the case that changed at the same time."""
     sides = transition.before.environment, transition.after.environment
-    moved = moved_libraries(*sides, history.case.libraries)
+    libraries = ["keras"] if transition.after.is_of_keras else history.case.libraries
+    moved = moved_libraries(*sides, libraries)
     return _words_for(history, transition) + (f" ({', '.join(moved)})" if moved else "")
 
 
@@ -35,7 +41,9 @@ def _past(history: CaseHistory) -> Iterator[str]:
         if not unclear:
             yield "affects no measured release"
         return
-    yield "affected " + ", ".join(span.label for span in history.affected)
+    spans = ", ".join(span.label for span in history.affected)
+    is_of_keras = history.affected[-1].points[-1].is_of_keras
+    yield f"affected {spans}, with any TensorFlow" if is_of_keras else f"affected {spans}"
     turns = history.transitions
     yield from (_words_for(history, turn) for turn in turns if turn.direction == "regressed")
     # A case is narrowed where `repro` itself passes, and only its other `repro_` variants fail.
@@ -62,8 +70,6 @@ def _outlook(history: CaseHistory) -> Iterator[str]:
         yield f"not seen on nightly, though {_sweep_finds(history.lingering_in_nightly)} there"
     elif history.outlook == "regressed":
         yield f"{_ONSETS.get(history.case.kind, 'regressed')} in nightly"
-    for profile, span in history.in_profiles:
-        yield f"with {profile}, {span.result.verdict} on {span.label}"
 
 
 def _words_for(history: CaseHistory, transition: Transition) -> str:

@@ -9,7 +9,8 @@ from urllib.parse import quote
 from gradwatch.host.catalog.case import Case
 from gradwatch.host.files import relative_path
 from gradwatch.host.report.headlines import headline, transition_label
-from gradwatch.host.report.marks import MARKS, mark_of, role_label
+from gradwatch.host.report.keras_table import keras_table
+from gradwatch.host.report.marks import MARKS, GridMark, mark_of, role_label
 from gradwatch.host.report.text import count, markdown_code, markdown_link, markdown_text, shorten
 from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.case_history import CaseHistory, upstream_lists
@@ -71,6 +72,7 @@ def _front(
     for name, group in families:
         yield f'\n### <a name="{_anchor(name)}"></a>{markdown_text(name)}\n'
         yield from _grid(group, documents, link)
+    yield from _by_keras(histories, link)
     if differing := [(history, *each) for history in histories for each in history.in_profiles]:
         yield "\n## Where a profile changes the verdict\n"
         yield "| Case | Profile | There |\n|---|---|---|"
@@ -84,6 +86,30 @@ def _front(
             reports = "; ".join(f"{markdown_link(url)}, {states[url]}" for url in urls)
             measured = markdown_text(headline(history))
             yield f"| {link(history.case, history.case.id)} | {reports} | {measured} |"
+
+
+def _by_keras(histories: Sequence[CaseHistory], link: Callable[[Case, str], str]) -> Iterator[str]:
+    table = keras_table(histories)
+    if table.rows:
+        yield f"\n## Where Keras decides ({len(table.rows)})\n"
+        yield (
+            "From TensorFlow 2.16, these cases follow the release of Keras, with any TensorFlow "
+            "that accepts it.\n"
+        )
+        yield "| Case | " + " | ".join(table.releases) + " |\n|---|" + ":-:|" * len(table.releases)
+        for history, marks in table.rows:
+            yield f"| {link(history.case, history.case.id)} | {_cells(marks)} |"
+    if table.with_both:
+        yield f"\n## Where both TensorFlow and Keras matter ({len(table.with_both)})\n"
+        yield "| Case | Measured |\n|---|---|"
+        for history in table.with_both:
+            yield f"| {link(history.case, history.case.id)} | {markdown_text(headline(history))} |"
+
+
+def _cells(marks: Sequence[GridMark]) -> str:
+    return " | ".join(
+        f"**{m.symbol}**" if m.symbol.isalpha() or m.symbol == "!" else m.symbol for m in marks
+    )
 
 
 def _family(case: Case) -> str:
@@ -107,10 +133,7 @@ def _grid(
     yield "|---|" + ":-:|" * len(documents)
     for case in cases:
         marks = [mark_of(document.cases.get(case.id)) for document in documents]
-        cells = [
-            f"**{m.symbol}**" if m.symbol.isalpha() or m.symbol == "!" else m.symbol for m in marks
-        ]
-        yield f"| {link(case, case.id.rpartition('/')[2])} | " + " | ".join(cells) + " |"
+        yield f"| {link(case, case.id.rpartition('/')[2])} | {_cells(marks)} |"
 
 
 def _section(history: CaseHistory, folder: Path | None) -> Iterator[str]:
@@ -122,10 +145,13 @@ def _section(history: CaseHistory, folder: Path | None) -> Iterator[str]:
     yield " · ".join(filter(None, [name, case.kind, *map(markdown_link, case.upstream)])) + "\n"
     summary = headline(history)
     yield f"**{markdown_text(summary[0].upper() + summary[1:])}.**\n"
-    if history.ranges:
+    if history.keras_advice:
+        yield f"{markdown_text(history.keras_advice)}\n"
+    timeline = history.deciding
+    if timeline.ranges:
         yield "| Releases | What `repro` does | Transition |\n|---|---|---|"
-        arrivals = ["", *(transition_label(history, each) for each in history.transitions)]
-        for span, arrival in zip(history.ranges, arrivals, strict=True):
+        arrivals = ["", *(transition_label(timeline, each) for each in timeline.transitions)]
+        for span, arrival in zip(timeline.ranges, arrivals, strict=True):
             observed = markdown_code(shorten(span.result.describe(), _MESSAGE_WIDTH))
             yield f"| {markdown_text(span.label)} | {observed} | {markdown_text(arrival)} |"
         yield ""
@@ -137,6 +163,6 @@ def _section(history: CaseHistory, folder: Path | None) -> Iterator[str]:
     for variant in case.variants[1:]:
         yield (
             f"- **{role_label(variant)}** {markdown_code(variant.name)} "
-            f"({markdown_text(str(history.coverage(variant.name)))}): "
+            f"({markdown_text(str(timeline.coverage(variant.name)))}): "
             f"{markdown_text(variant.advice)}"
         ).rstrip(": ")

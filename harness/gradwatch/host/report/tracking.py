@@ -1,6 +1,6 @@
 """What `track` recorded, as the body of a pull request."""
 
-from gradwatch.host.report.text import count, markdown_code
+from gradwatch.host.report.text import count, markdown_code, markdown_text
 from gradwatch.host.report.upgrade import as_markdown
 from gradwatch.host.results.tracking import Tracked
 
@@ -13,8 +13,10 @@ def summary(tracked: Tracked) -> str:
     lines += [f"- Not recorded: {markdown_code(failure)}\n" for failure in tracked.failures]
     if tracked.reports_read:
         lines.append(f"- Read the state of {count(tracked.reports_read, 'upstream report')}.\n")
-    if tracked.unread_because:
-        lines.append(f"- {tracked.unread_because}, so some upstream states keep their dates.\n")
+    for reason in map(markdown_text, tracked.unread_because):
+        lines.append(f"- {reason}, so some upstream states keep their dates.\n")
+    if tracked.pending:
+        lines.append(f"- Not finished, and tried again next time: {', '.join(tracked.pending)}.\n")
     for name, ids in tracked.doubtful.items():
         lines += [f"- Needs a look on {name}: {markdown_code(case_id)}\n" for case_id in ids]
     for name, apis in tracked.unlisted.items():

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from gradwatch.host.report.text import markdown_code, markdown_text, shorten
+from gradwatch.host.report.text import count, markdown_code, markdown_text, shorten
 from gradwatch.host.results.history import moved_libraries, state_of
 from gradwatch.host.results.sweep.changes import Change, Upgrade
 from gradwatch.host.results.upgrade import HEADINGS, CaseChange
 
 _WIDTH = 160
+_MOST_LISTED = 20
 _NOTHING = "No measured case differs."
 
 
@@ -19,12 +20,15 @@ def as_text(upgrade: Upgrade) -> Iterator[str]:
             yield f"  {item.id}{'  [silently wrong]' if item.is_silent else ''}"
             yield from (f"      {label}: {text}" for label, text in _facts(upgrade, item))
             yield f"      workaround: {item.workaround}"
+            if item.keras_advice:
+                yield f"      {item.keras_advice}"
     for heading, changes in _finding_sections(upgrade):
         yield f"\n{heading}"
         for change in changes:
             yield f"  {change.item.api}: {' -> '.join(change.sides)}"
     if not upgrade.cases and not upgrade.findings:
         yield _NOTHING
+    yield from (f"\n{note}" for note in _limits(upgrade))
 
 
 def as_markdown(upgrade: Upgrade) -> Iterator[str]:
@@ -38,6 +42,8 @@ def as_markdown(upgrade: Upgrade) -> Iterator[str]:
             for label, text in _facts(upgrade, item):
                 yield f"  - On {markdown_text(label)}: {markdown_code(text)}"
             yield f"  - Workaround: {markdown_text(item.workaround)}"
+            if item.keras_advice:
+                yield f"  - {markdown_text(item.keras_advice)}"
     for heading, changes in _finding_sections(upgrade):
         yield f"\n### {heading}\n"
         for change in changes:
@@ -45,12 +51,15 @@ def as_markdown(upgrade: Upgrade) -> Iterator[str]:
             yield f"- {markdown_code(change.item.api)}: {before} → {after}"
     if not upgrade.cases and not upgrade.findings:
         yield f"\n{_NOTHING}"
+    yield from (f"\n{markdown_text(note)}" for note in _limits(upgrade))
 
 
 def as_json(upgrade: Upgrade) -> dict[str, object]:
     return {
         "old": upgrade.old,
         "new": upgrade.new,
+        "inferred": list(upgrade.inferred),
+        "not_measured": upgrade.inferred,
         "differences": [
             {
                 "id": item.id,
@@ -60,6 +69,7 @@ def as_json(upgrade: Upgrade) -> dict[str, object]:
                 "before": item.before,
                 "after": item.after,
                 "workaround": item.workaround,
+                "keras_advice": item.keras_advice,
                 "lost_workarounds": item.lost_workarounds,
                 "in_profiles": item.in_profiles,
             }
@@ -92,6 +102,17 @@ def _title(upgrade: Upgrade) -> str:
     return f"TensorFlow {before} to {after}" + (f" ({', '.join(moved)})" if moved else "")
 
 
+def _limits(upgrade: Upgrade) -> Iterator[str]:
+    if not upgrade.compared:
+        yield "The two sides have no case or API in common, so nothing was compared."
+    for name, ids in upgrade.inferred.items():
+        note = f"{name} was not run: its results are inferred from other records."
+        if ids:
+            listed = ", ".join(ids[:_MOST_LISTED]) + (", ..." if ids[_MOST_LISTED:] else "")
+            note += f" Not measured there: {count(len(ids), 'case')} ({listed})."
+        yield f"{note} Measure it: `gradwatch run --tf {name} --output DIR`"
+
+
 def _case_sections(upgrade: Upgrade) -> Iterator[tuple[str, list[CaseChange]]]:
     for effect, heading in HEADINGS.items():
         if group := [item for item in upgrade.cases if item.effect == effect]:
@@ -106,7 +127,11 @@ def _finding_sections(upgrade: Upgrade) -> Iterator[tuple[str, list[Change]]]:
 
 def _facts(upgrade: Upgrade, item: CaseChange) -> Iterator[tuple[str, str]]:
     """Yield what each side does. If the two lines would read the same, yield more detail."""
-    sides = (upgrade.old.name, item.before), (upgrade.new.name, item.after)
+    old, new = (
+        f"{side.name} (inferred)" if side.name in upgrade.inferred else side.name
+        for side in (upgrade.old, upgrade.new)
+    )
+    sides = (old, item.before), (new, item.after)
     lines = [(name, shorten(result.describe(), _WIDTH)) for name, result in sides]
     if lines[0][1] != lines[1][1]:
         yield from lines
@@ -119,5 +144,5 @@ def _facts(upgrade: Upgrade, item: CaseChange) -> Iterator[tuple[str, str]]:
         yield "both", lines[0][1]
     for name in item.lost_workarounds:
         now = shorten(item.after.variants[name].describe(), _WIDTH)
-        yield upgrade.new.name, f"{name} no longer works: {now}"
+        yield new, f"{name} no longer works: {now}"
     yield from item.in_profiles.items()

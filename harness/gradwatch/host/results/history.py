@@ -12,11 +12,17 @@ from gradwatch.host.results.records import CaseResult, Document, EnvironmentInfo
 Direction = Literal["fixed", "regressed", "changed"]
 # These verdicts say nothing about the problem, so they neither start nor end a range.
 SKIPPED_VERDICTS = ("unsupported", "blocked", "error")
+# In the history of a case that follows Keras, a point is named like `Keras 3.5`.
+KERAS_PREFIX = "Keras "
 
 
 class Point(NamedTuple):
     environment: EnvironmentInfo
     result: CaseResult
+
+    @property
+    def is_of_keras(self) -> bool:
+        return self.environment.name.startswith(KERAS_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -26,9 +32,14 @@ class Range:
 
     @property
     def label(self) -> str:
-        first, last = self.points[0].environment.name, self.points[-1].environment.name
-        start = f"{first} or earlier" if self.from_oldest else first
-        return start if first == last else f"{start} to {last}"
+        """Such as `2.4 to 2.15`, `Keras 3.0 to 3.5`, or both, for a run that goes on in Keras 3."""
+        spans = []
+        for is_keras, run in itertools.groupby(self.points, lambda point: point.is_of_keras):
+            first, *rest = (point.environment.name for point in run)
+            if self.from_oldest and not is_keras:
+                first += " or earlier"
+            spans.append(f"{first} to {rest[-1].removeprefix(KERAS_PREFIX)}" if rest else first)
+        return ", and ".join(spans)
 
     @property
     def result(self) -> CaseResult:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import msgspec
+from packaging.version import InvalidVersion, Version
 
 from gradwatch.host.catalog.case import role_of
 from gradwatch.shared.numeric.outcomes import OUTCOMES, SILENT
@@ -135,6 +136,22 @@ class EnvironmentInfo(Record, frozen=True):
     def series(self, library: str = "tensorflow") -> str:
         """Return a library's minor release, such as `2.15`, or "" if it is not installed."""
         return ".".join(self.packages.get(library, "").split(".")[:2])
+
+    def version(self, library: str = "tensorflow") -> Version:
+        """Return a library's version, or 0 if it is not installed or has no valid version."""
+        try:
+            return Version(self.packages.get(library, "0"))
+        except InvalidVersion:
+            return Version("0")
+
+    @property
+    def has_keras_3(self) -> bool:
+        return self.version("keras").major >= 3 and self.version().release >= (2, 16)
+
+    @property
+    def profiles(self) -> list[str]:
+        """A user's own environment can have several, as in `local+legacy-keras+onednn`."""
+        return self.profile.split("+") if self.profile else []
 
     def as_release(self) -> "EnvironmentInfo":
         return EnvironmentInfo(self.release, self.python, self.packages)

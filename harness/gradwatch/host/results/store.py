@@ -8,7 +8,6 @@ from typing import Generic, TypeVar
 
 import msgspec
 from msgspec.structs import replace
-from packaging.version import InvalidVersion, Version
 
 from gradwatch.host.catalog.case import Case
 from gradwatch.host.envs.home import changing
@@ -52,6 +51,18 @@ class RecordSet(Generic[Stored]):
         with_profile = (doc for doc in found if doc.environment.profile)
         on_baseline = (doc for doc in with_profile if not doc.environment.platform)
         return [doc for doc in on_baseline if is_release(doc.environment.release)]
+
+    @functools.cached_property
+    def pairs(self) -> list[Stored]:
+        """The releases as they were measured with another release of Keras 3."""
+        found = self.select(re.compile(r"[^+]+\+keras==\d+\.\d+\.\d+").fullmatch)
+        return [doc for doc in found if doc.environment.has_keras_3]
+
+    @functools.cached_property
+    def with_keras_3(self) -> list[Stored]:
+        """The pairs, and the releases whose own pin is Keras 3. No nightly is among them."""
+        found = [doc for doc in self.releases + self.pairs if doc.environment.has_keras_3]
+        return oldest_first(doc for doc in found if not doc.environment.version().is_prerelease)
 
 
 class _Header(msgspec.Struct):
@@ -122,9 +133,15 @@ def baselines_for(
 
 
 def baseline_on_any_platform(folder: Path, name: str) -> Document | None:
-    """Another platform uses the shared baseline, except for the cases accepted on that platform."""
+    """Another platform uses the shared baseline, except for the cases accepted on that platform.
+
+    In the same way `local+onednn` uses `local`, so that a change of name hides no changed result.
+    """
     own, (plain, _, platform) = read_baseline(folder, name), name.rpartition("+")
-    shared = read_baseline(folder, plain) if platform in PLATFORMS else None
+    if is_local(name) and plain:
+        shared = read_baseline(folder, "local")
+    else:
+        shared = read_baseline(folder, plain) if platform in PLATFORMS else None
     return replace(own, cases=shared.cases | own.cases) if own and shared else own or shared
 
 
@@ -133,15 +150,15 @@ def is_release(name: str) -> bool:
     return "+" not in name and name != "local"
 
 
+def is_local(name: str) -> bool:
+    """Say whether this names a run with --python, whose packages may have changed since."""
+    return bool(re.fullmatch(r"local(-\d+)?(\+.*)?", name))
+
+
 def oldest_first(documents: Iterable[Stored]) -> list[Stored]:
-    return sorted(documents, key=lambda doc: (_tensorflow_version(doc), doc.name))
-
-
-def _tensorflow_version(document: Document | SweepDocument) -> Version:
-    try:
-        return Version(document.environment.packages.get("tensorflow", "0"))
-    except InvalidVersion:
-        return Version("0")
+    return sorted(
+        documents, key=lambda d: (d.environment.version(), d.environment.version("keras"), d.name)
+    )
 
 
 def encode(document: Document) -> bytes:

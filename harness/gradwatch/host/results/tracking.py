@@ -15,4 +15,6 @@ class Tracked:
     doubtful: dict[str, list[str]] = field(default_factory=dict)
     unlisted: dict[str, list[str]] = field(default_factory=dict)
     reports_read: int = 0
-    unread_because: str | None = None
+    unread_because: list[str] = field(default_factory=list)
+    # What is still to be recorded, while `track` runs.
+    pending: list[str] = field(default_factory=list)

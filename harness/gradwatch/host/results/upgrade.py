@@ -28,6 +28,7 @@ class CaseChange:
     case: Case | None
     # The verdict under each profile that changes it, by names such as `2.22+onednn`.
     in_profiles: Mapping[str, str] = field(default_factory=dict)
+    keras_advice: str | None = None
 
     @property
     def _failure(self) -> CaseResult:

@@ -11,18 +11,30 @@ from gradwatch.host.errors import UsageError
 from gradwatch.host.files import DATA_LIMIT, read_text, write_atomically
 
 UPSTREAM_FORMAT = 1
+_WORDS = {
+    "not_planned": "closed as not planned",
+    "duplicate": "closed as a duplicate",
+    "not_merged": "closed without merging",
+    "deleted": "deleted or made private",
+}
 
 
 class ReportState(msgspec.Struct, frozen=True):
     """An `archive` is a stored copy of the page, which may be older than the day it was read."""
 
-    state: Literal["open", "closed", "merged"]
+    state: Literal["open", "closed", "merged", "deleted"]
     read: datetime.date
     source: Literal["github", "archive"] = "github"
+    # Set only for a report that was closed without a fix.
+    reason: Literal["not_planned", "duplicate", "not_merged"] | msgspec.UnsetType = msgspec.UNSET
+
+    @property
+    def claims_a_fix(self) -> bool:
+        return self.state in ("closed", "merged") and not self.reason
 
     def __str__(self) -> str:
         origin = "an archived copy, read" if self.source == "archive" else "GitHub,"
-        return f"{self.state} ({origin} {self.read})"
+        return f"{_WORDS.get(self.reason or self.state, self.state)} ({origin} {self.read})"
 
 
 class _States(msgspec.Struct):

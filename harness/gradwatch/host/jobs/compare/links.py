@@ -5,9 +5,10 @@ from functools import cached_property
 
 from gradwatch.host.catalog.case import Case
 from gradwatch.host.catalog.selection import select_cases
-from gradwatch.host.jobs.known_faults import meets_a_finding
+from gradwatch.host.jobs.known_faults import gap_remark, meets_a_finding
 from gradwatch.host.project import Project, shipped_project
 from gradwatch.host.results.archive import Archive
+from gradwatch.host.results.case_history import CaseHistory
 from gradwatch.host.results.comparison import Comparison, KnownFault
 from gradwatch.host.results.records import CaseResult, EnvironmentInfo
 from gradwatch.host.results.sweep.items import Item, items_of
@@ -21,10 +22,11 @@ class Side:
 
     def __init__(self, project: Project, info: EnvironmentInfo) -> None:
         self._project, self._info = project, info
+        self._shipped = Archive.of(shipped_project())
 
     @cached_property
     def cases(self) -> dict[str, CaseResult]:
-        return Archive.of(shipped_project()).cases_for(self._info)
+        return self._shipped.cases_for(self._info)
 
     @cached_property
     def apis(self) -> dict[str, tuple[str, ApiResult]]:
@@ -32,6 +34,11 @@ class Side:
         sweep = Archive.of(self._project).sweep_for(self._info)
         results = sweep.apis.items() if sweep else ()
         return {name: (api, each) for api, each in results for name in (api, *each.aliases)}
+
+    def advice_on(self, case: Case) -> str:
+        """Return the workaround, and say if another Keras alone would cure the problem."""
+        cure = CaseHistory(case, self._shipped).keras_advice if self._info.has_keras_3 else None
+        return " ".join(filter(None, [advice_for(case, self.cases[case.id]), cure]))
 
     def is_affected(self, case: Case) -> bool:
         return case.id in self.cases and self.cases[case.id].verdict == "affected"
@@ -55,7 +62,10 @@ class Knowledge:
         return select_cases(shipped_project().cases)
 
     def link(self) -> None:
-        self._comparison.differences = list(map(self._linked, self._comparison.differences))
+        comparison = self._comparison
+        comparison.differences = list(map(self._linked, comparison.differences))
+        gaps = map(Archive.of(self._project).gap_for, (comparison.old, comparison.new))
+        comparison.remarks += [gap_remark(gap) for gap in dict.fromkeys(gaps) if gap]
 
     def faults_touching(self, uses: Sequence[ApiUse], parts: Sequence[str]) -> list[KnownFault]:
         new = self._sides["new"]
@@ -70,7 +80,7 @@ class Knowledge:
                 found.append(KnownFault(item.api, item.headline, is_near, *place))
             for case in self._cases:
                 if case.kind == "bug" and names & {*case.apis[:1]} and new.is_affected(case):
-                    advice = advice_for(case, new.cases[case.id])
+                    advice = new.advice_on(case)
                     found.append(
                         KnownFault(case.apis[0], case.title, is_met, *place, case.id, advice)
                     )
@@ -82,7 +92,7 @@ class Knowledge:
         for name in [difference.faulty] if difference.faulty else ["new", "old"]:
             side, other = self._sides[name], self._sides["old" if name == "new" else "new"]
             if case := next(self._explaining(difference, side, other), None):
-                advice = advice_for(case, side.cases[case.id])
+                advice = side.advice_on(case)
                 difference = difference._replace(case=case.id, workaround=advice)
             items = side.faults_of(difference.api or "") if difference.what == "gradient" else []
             known = {item.kind for item in other.faults_of(difference.api or "")}

@@ -1,15 +1,17 @@
 """The site's machine-readable data. Its JSON Schema is generated from these records."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from gradwatch.host.report.headlines import headline
+from gradwatch.host.report.keras_table import by_keras
 from gradwatch.host.report.site.model import Entry, Website
 from gradwatch.host.report.site.templating import case_link
 from gradwatch.host.report.text import printable, shorten
-from gradwatch.host.results.records import CaseResult, EnvironmentInfo
+from gradwatch.host.results.records import CaseResult, Document, EnvironmentInfo
 from gradwatch.host.results.upgrade import HEADINGS, CaseChange, effect_of
 from gradwatch.host.results.upstream import ReportState
 from gradwatch.host.search import wording
@@ -52,6 +54,9 @@ class PublishedCase(msgspec.Struct):
     aliases: list[str] = []
     apis: list[str] = []
     upstream_states: dict[str, ReportState] = {}
+    pair_verdicts: dict[str, str] = {}
+    by_keras: dict[str, str] = {}
+    keras_advice: str | None = None
 
 
 class Compatibility(msgspec.Struct):
@@ -60,11 +65,14 @@ class Compatibility(msgspec.Struct):
     format: int
     environments: list[EnvironmentInfo]
     cases: list[PublishedCase]
+    pairs: list[EnvironmentInfo] = []
 
 
 def published(site: Website) -> Compatibility:
     environments = [document.environment for document in site.documents]
-    return Compatibility(DATA_FORMAT, environments, [_published(entry) for entry in site.entries])
+    pairs = site.archive.pairs
+    cases = [_published(entry, pairs) for entry in site.entries]
+    return Compatibility(DATA_FORMAT, environments, cases, [pair.environment for pair in pairs])
 
 
 def schema() -> dict[str, Any]:
@@ -75,9 +83,9 @@ def schema() -> dict[str, Any]:
 def upgrade_table(site: Website) -> dict[str, object]:
     """Judge each pair of a case's distinct results here, so that the page only looks them up."""
     return {
-        "releases": [document.name for document in site.documents],
+        "releases": [document.name for document in site.choices],
         "headings": HEADINGS,
-        "cases": [_upgrades(entry) for entry in site.entries],
+        "cases": [_upgrades(entry, site.choices) for entry in site.entries],
     }
 
 
@@ -96,7 +104,7 @@ def search_table(site: Website) -> dict[str, object]:
     }
 
 
-def _published(entry: Entry) -> PublishedCase:
+def _published(entry: Entry, pairs: Sequence[Document]) -> PublishedCase:
     case, history = entry.case, entry.history
     return PublishedCase(
         id=case.id,
@@ -115,12 +123,16 @@ def _published(entry: Entry) -> PublishedCase:
         aliases=list(case.aliases),
         apis=list(case.apis),
         upstream_states={url: state for url, state in history.reports if state},
+        pair_verdicts={p.name: p.cases[case.id].verdict for p in pairs if case.id in p.cases},
+        by_keras={name: result.verdict for name, result in by_keras(history).items()},
+        keras_advice=history.keras_advice,
     )
 
 
-def _upgrades(entry: Entry) -> dict[str, object]:
+def _upgrades(entry: Entry, documents: Sequence[Document]) -> dict[str, object]:
+    results = [document.cases.get(entry.case.id) for document in documents]
     states: list[CaseResult] = []
-    for _, result in entry.results:
+    for result in results:
         if result is not None and result not in states:
             states.append(result)
     moves = {}
@@ -135,8 +147,9 @@ def _upgrades(entry: Entry) -> dict[str, object]:
         "title": printable(entry.case.title),
         "page": case_link(entry.case.id),
         "states": [printable(shorten(state.describe(), 200)) for state in states],
-        "at": [None if result is None else states.index(result) for _, result in entry.results],
+        "at": [None if result is None else states.index(result) for result in results],
         "moves": moves,
+        "keras": entry.history.keras_advice,
         "profiles": [
             [point.environment.name, profile, point.result.verdict]
             for profile, span in entry.history.in_profiles

@@ -7,11 +7,14 @@ from functools import cached_property
 
 from gradwatch.host.catalog.case import Case, Variant
 from gradwatch.host.catalog.script import demonstration
+from gradwatch.host.report.keras_table import keras_table
 from gradwatch.host.report.site.apis import Sweeps
 from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.case_history import CaseHistory, upstream_lists
 from gradwatch.host.results.history import Range, split_nightly
 from gradwatch.host.results.records import CaseResult, Document
+from gradwatch.host.results.store import oldest_first
+from gradwatch.host.results.sweep.by_keras import all_keras_faults
 from gradwatch.host.results.upgrade import CaseChange, differences, working_fixes
 from gradwatch.shared.numeric.outcomes import FAILING, SILENT
 
@@ -120,6 +123,10 @@ class Website:
         ]
         pairs = zip([None, *self.documents], self.documents, strict=False)
         self.releases = [self._release(previous, document) for previous, document in pairs]
+        self.keras = keras_table([entry.history for entry in self.entries])
+        self.keras_faults = all_keras_faults(archive.sweeps.with_keras_3 if archive.pairs else [])
+        # The upgrade page offers the releases and the pairs.
+        self.choices = oldest_first([*self.documents, *archive.pairs])
         self.upstream = upstream_lists([entry.history for entry in self.entries])
 
     @property
@@ -130,6 +137,7 @@ class Website:
             **({"apis": "APIs"} if self.sweeps.documents else {}),
             "overview": "Overview",
             "releases": "Releases",
+            **({"keras": "Keras"} if self.archive.pairs else {}),
             "upgrade": "Upgrade",
             **({"upstream": "Upstream"} if self.upstream else {}),
             "guide": "Install and glossary",

@@ -12,6 +12,7 @@ from pygments.lexers.python import PythonLexer
 
 from gradwatch.host.report import text
 from gradwatch.host.report.headlines import headline, transition_label
+from gradwatch.host.report.keras_table import by_keras
 from gradwatch.host.report.marks import MARKS, mark_of, role_label
 from gradwatch.host.report.site import glossary
 from gradwatch.host.report.site.apis import API_MARKS
@@ -63,6 +64,7 @@ def environment() -> jinja2.Environment:
         shell=shlex.quote,
         headline=headline,
         transition_label=transition_label,
+        by_keras=by_keras,
         mark=mark_of,
         symptom=symptom_of,
         shorten=text.shorten,

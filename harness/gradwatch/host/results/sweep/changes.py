@@ -1,13 +1,14 @@
 """How the findings of two sweeps differ: between two releases, or from a baseline."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from gradwatch.host.catalog.apis.points import GENERIC
 from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.sweep.items import Failed, Item, Kind, failed_checks, gathered, items_of
 from gradwatch.host.results.sweep.records import ApiResult, CallResult, Check, SweepDocument
 from gradwatch.host.results.upgrade import HEADINGS, CaseChange, Effect
+from gradwatch.shared.evidence import Evidence
 from gradwatch.shared.numeric.outcomes import UNIMPLEMENTED, loudness
 
 # Checks that agree in `effect`, `other` and `is_gone` make one `Change`.
@@ -43,13 +44,19 @@ class Upgrade:
     new: EnvironmentInfo
     cases: list[CaseChange]
     findings: list[Change]
+    # How many cases and APIs both sides have.
+    compared: int
     # In a team's project with results of its own, only those decide the exit status.
     deciding: "Upgrade | None" = None
+    # For each side that was not run, the cases for which no verdict could be inferred.
+    inferred: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
-    def breaks(self) -> bool:
+    def evidence(self) -> Evidence:
         own = self.deciding or self
-        return "broke" in {*(c.effect for c in own.cases), *(f.effect for f in own.findings)}
+        effects = [*(c.effect for c in own.cases), *(f.effect for f in own.findings)]
+        unmeasured = [f"{i} on {name}" for name, ids in own.inferred.items() for i in ids]
+        return Evidence(checked=own.compared, faults=effects.count("broke"), unchecked=unmeasured)
 
 
 def changes_between(old: SweepDocument, new: SweepDocument) -> list[Change]:

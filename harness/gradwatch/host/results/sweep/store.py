@@ -54,7 +54,7 @@ def overlaid(under: SweepDocument | None, over: SweepDocument) -> SweepDocument:
     if under is None:
         return over
     apis = under.apis | {
-        name: _with_modes_of(under.apis.get(name), a) for name, a in over.apis.items()
+        name: with_modes_of(under.apis.get(name), a) for name, a in over.apis.items()
     }
     exercised = {*under.exercised.split(), *over.exercised.split()}
     return replace(
@@ -115,7 +115,7 @@ def _shard_folder(folder: Path, name: str) -> Path:
     return folder / store.file_stem(name)
 
 
-def _with_modes_of(under: ApiResult | None, over: ApiResult) -> ApiResult:
+def with_modes_of(under: ApiResult | None, over: ApiResult) -> ApiResult:
     """Keep the earlier results of the modes that were not swept again, if the entry is the same."""
     kept = {*under.mode_names} - {*over.mode_names} if under else set()
     if under is None or not kept or _axes(under) != _axes(over):

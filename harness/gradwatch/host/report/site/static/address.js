@@ -19,11 +19,12 @@ function readAddress(form) {
 }
 
 function optionFor(options, given) {
-  const version = given.trim().replace(/^v/, "");
+  // In an address, the plus sign of a pair's name may have been read as a space.
+  const version = given.trim().replace(/^v/, "").replace(" keras", "+keras");
   const series = version.match(/^\d+\.\d+/)?.[0];
   const released = options.filter((option) => option.dataset.version && option.value !== "nightly");
   return (
-    options.find((option) => option.value === given || option.dataset.version === version) ||
+    options.find((option) => [given, version].includes(option.value) || option.dataset.version === version) ||
     (given === "latest" && released[0]) ||
     released.find((option) => option.dataset.version.startsWith(`${series}.`))
   );

@@ -36,6 +36,7 @@ function item(difference, from, to) {
     element("p", "observed", `${from}: ${difference.before}`),
     element("p", "observed", `${to}: ${difference.after}`),
     difference.effect === "fixed" ? "" : element("p", "", "Workaround: ", ...prose(difference.workaround)),
+    difference.keras && !["fixed", "vanished"].includes(difference.effect) ? element("p", "", ...prose(difference.keras)) : "",
     ...difference.lost.map((advice) => element("p", "lost", "No longer works: ", ...prose(advice))),
     ...difference.profiles
       .filter(([release]) => release === to)
