@@ -70,7 +70,13 @@ class Locked(_Conditions):
 class Local(_Conditions):
     python: Path
     label: str = "local"
+    # Such as `onednn+gpu`, or "" for none of them. None until TensorFlow has been asked.
+    in_effect: str | None = None
     platform_name = None
+
+    @property
+    def profile_name(self) -> str | None:
+        return super().profile_name if self.in_effect is None else self.in_effect or None
 
     @property
     def name(self) -> str:

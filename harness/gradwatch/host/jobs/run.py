@@ -17,6 +17,7 @@ from gradwatch.host.results.records import Document
 from gradwatch.host.results.runs import CaseRun
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.schedule import Listener, run_cases
+from gradwatch.host.runner.target import as_measured
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +52,7 @@ def run(
     for case in cases:
         if destination.accept and not case.path.is_relative_to(project.cases):
             raise UsageError(f"--accept records cases in {project.cases}. Move {case.path}.")
-    environments = select_environments(project, where, listener.say)
+    environments = as_measured(select_environments(project, where, listener.say), listener.say)
     baselines = store.baselines_for(project, [e.name for e in environments], cases)
 
     def save(document: Document) -> None:

@@ -14,7 +14,7 @@ from gradwatch.host.catalog.apis.table import (
     select_apis,
     usual_spelling,
 )
-from gradwatch.host.envs.environment import Environment
+from gradwatch.host.envs.environment import Environment, Local
 from gradwatch.host.envs.selection import Where, select_environments
 from gradwatch.host.errors import HarnessError, UsageError
 from gradwatch.host.files import digest
@@ -27,7 +27,7 @@ from gradwatch.host.results.sweep.records import SWEEP_FORMAT, ApiResult, CallRe
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.schedule import Listener
 from gradwatch.host.runner.sweeper import Sweeper
-from gradwatch.host.runner.target import Target
+from gradwatch.host.runner.target import Target, as_measured
 from gradwatch.shared.numeric.outcomes import MODES
 from gradwatch.shared.protocol.messages import Inventory
 
@@ -97,7 +97,8 @@ def sweep(
     destination.check(project, project.sweep_results)
     is_whole = list(table) == apis.default and len(modes) == len(MODES)
     shard = None if is_whole else f"{next(iter(table))}-{digest(*table, *modes)[:8]}"
-    environments = select_environments(project, where, listener.say, default="latest")
+    chosen = select_environments(project, where, listener.say, default="latest")
+    environments = as_measured(chosen, listener.say)
     listener.planned(len(environments) * sum(map(len, table.values())))
     run = SweepRun(apis.own)
     for environment in environments:
@@ -139,7 +140,14 @@ def sweep_one(
         contextlib.closing(Target(environment, options, listener.say)) as target,
         contextlib.closing(Sweeper(target, paths)) as sweeper,
     ):
-        baseline = Archive.of(project).sweep_for(target.info)
+        archive = Archive.of(project)
+        baseline = archive.sweep_for(target.info)
+        lacking = [api for api in table if not (baseline and api in baseline.apis)]
+        if lacking and isinstance(environment, Local):
+            reason = archive.gap_for(target.info) or "nothing is recorded for these libraries"
+            listener.say(
+                f"{len(lacking)} of the APIs, such as {lacking[0]}, have no baseline: {reason}."
+            )
         recorded = [_recorded(baseline, call, modes) for call in calls]
         checked = sweeper.check(
             calls, modes, recorded, lambda call: listener.advanced(f"{environment.name} {call.api}")
@@ -148,15 +156,15 @@ def sweep_one(
     for api, seconds in sweeper.seconds.items():
         listener.seconds[environment.name, api] = seconds
     aliases = {name: names for names in inventory.apis for name in names}
-    is_rerun = baseline is not None and baseline.name == environment.name
+    earlier = archive.sweeps.get(environment.name)
     results: dict[str, dict[str, CallResult]] = {api: {} for api in table}
     for call, each, old in zip(calls, checked, recorded, strict=True):
-        result = each.result
+        result, own = each.result, _recorded(earlier, call, modes)
         if result.refusal is not None and is_own(call.api) and not (keep_broken and old.passed):
             raise call.error(f"it cannot run on {environment.name}: {result.refusal}. Mend it.")
         # Known failures keep their recorded details, so that a rerun writes the same bytes.
-        if is_rerun and result.failures and result.has_failures_of(old) and result.axes == old.axes:
-            result = replace(result, failures=old.failures)
+        if result.failures and result.has_failures_of(own) and result.axes == own.axes:
+            result = replace(result, failures=own.failures)
         if not each.is_absent or is_own(call.api):
             results[call.api][call.text] = result
     apis = {

@@ -22,7 +22,7 @@ from gradwatch.host.results import store
 from gradwatch.host.results.assessment import broken_fixes, failure_of
 from gradwatch.host.results.records import RESULTS_FORMAT, CaseResult, Document
 from gradwatch.host.runner.options import Options
-from gradwatch.host.runner.target import Target
+from gradwatch.host.runner.target import Target, as_measured
 from gradwatch.host.runner.worker import Worker, probe_order
 
 _RUN = "gradwatch-run"
@@ -48,7 +48,7 @@ class _Run:
         option = self._config.option
         given = option.gradwatch_with, option.gradwatch_python, option.gradwatch_profile or ()
         where = Where(option.gradwatch_tf, *given)
-        return select_environments(self.project, where, self._say)
+        return as_measured(select_environments(self.project, where, self._say), self._say)
 
     def measure(self, case: Case, environment: Environment) -> tuple[Document, CaseResult | None]:
         if self._worker is None or self._worker.target.environment != environment:

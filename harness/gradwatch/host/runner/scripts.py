@@ -14,6 +14,7 @@ from gradwatch.host.errors import HarnessError, UsageError
 from gradwatch.host.packages import MODULES, are_met, by_library, library_of
 from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.script_runs import Ending, ScriptError, ScriptRun, SeenGradient
+from gradwatch.host.runner.in_effect import backend_error, other_backend
 from gradwatch.host.runner.machine_faults import machine_fault
 from gradwatch.host.runner.options import OUTPUT_LIMIT_MIB, Options
 from gradwatch.host.runner.set_aside import folder_for_writes, keep_downloads
@@ -53,6 +54,7 @@ def run_script(
             return ScriptRun(
                 info, "unsupported", f"unsupported: needs {', '.join(unmet)}"
             ), ScriptReport()
+        _check_backend(script, environment, info, say)
         arguments = [_from_here(argument, script) for argument in how.arguments]
         cells = [(cell.name, cell.source) for cell in script.cells]
         task = RunScript(
@@ -87,6 +89,22 @@ def _run_task(task: RunScript, target: Target, how: ScriptOptions) -> Reply:
     limits = Limits(how.timeout or math.inf, 0, OUTPUT_LIMIT_MIB)
     with contextlib.closing(target.start_probe(measuring=False)) as probe:
         return probe.run(Batch([task], limits))[0]
+
+
+def _check_backend(
+    script: Script, environment: Environment, info: EnvironmentInfo, say: Say
+) -> None:
+    setting = other_backend(environment, info)
+    if setting is None:
+        return
+    source = "\n".join(cell.source for cell in script.cells)
+    if isinstance(environment, Locked):
+        say(f"{setting}. {environment.name} has only TensorFlow, so that back end is used.")
+    elif script.module or ("keras" in source.lower() and "KERAS_BACKEND" not in source):
+        raise backend_error(setting)
+    else:
+        # This script chooses the back end itself, or does not name Keras.
+        say(f"{setting}. gradwatch covers only the TensorFlow back end.")
 
 
 def _to_install(script: Script, environment: Environment) -> tuple[str, ...]:

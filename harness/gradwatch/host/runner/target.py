@@ -1,9 +1,13 @@
 """One environment for the length of a run: built when first needed, and shared by workers."""
 
 import contextlib
+import dataclasses
 import sys
 import threading
+from collections.abc import Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from gradwatch.host.envs.build import built
 from gradwatch.host.envs.environment import Environment, Local, Locked
@@ -15,6 +19,13 @@ from gradwatch.host.errors import GradwatchError, HarnessError, UsageError
 from gradwatch.host.packages import are_met, by_library
 from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.runner.cache import Cache
+from gradwatch.host.runner.in_effect import (
+    ask_runtime,
+    backend_error,
+    other_backend,
+    profile_in_effect,
+    remembered_runtime,
+)
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.probe_process import Probe
 
@@ -28,7 +39,7 @@ class Target:
         self.forks = options.isolation == "fork" and sys.platform == "linux"
         self.cache: Cache | None = None
         self.failure: GradwatchError | None = None
-        self._extras = extras
+        self._extras, self._is_measuring = extras, False
         self._held = contextlib.ExitStack()
         self._guard = threading.RLock()
         self._is_open = False
@@ -77,6 +88,11 @@ class Target:
             if self.failure is not None:
                 raise self.failure
 
+    def named_for_measuring(self) -> Local:
+        assert isinstance(self.environment, Local)
+        self._is_measuring = True
+        return dataclasses.replace(self.environment, in_effect=self.info.profile or "")
+
     def start_probe(self, *, measuring: bool = True) -> Probe:
         self.open()
         return Probe(self.environment, self._overlay, measuring=measuring)
@@ -109,6 +125,31 @@ class Target:
         profile = environment.profile
         if profile and not are_met(profile.requires, packages, description.python):
             raise UsageError(f"Nothing can run on {environment.python}: {profile.condition}.")
-        self._info = self._described(description.python, packages)
+        info = self._described(description.python, packages)
+        if isinstance(environment, Locked):
+            if profile and profile.wants_gpu:
+                profile_in_effect(environment, info, ask_runtime(environment))
+        elif environment.in_effect is None:
+            if self._is_measuring and (setting := other_backend(environment, info)):
+                raise backend_error(setting)
+            is_fresh = self._is_measuring or (profile and profile.wants_gpu)
+            runtime = (
+                ask_runtime(environment) if is_fresh else remembered_runtime(environment, info)
+            )
+            info = replace(info, profile=profile_in_effect(environment, info, runtime) or None)
+        self._info = info
         if self.cache is not None:
             self.cache.put("environment", self._info)
+
+
+def as_measured(environments: Sequence[Environment], say: Say) -> list[Environment]:
+    """Name a user's own environments after what is in effect, before their baselines are read."""
+    named = {}
+    for environment in environments:
+        if isinstance(environment, Local):
+            # A broken environment keeps its name, and the run reports its error for each case.
+            target = Target(environment, Options(), say)
+            with contextlib.closing(target), contextlib.suppress(HarnessError):
+                environment = target.named_for_measuring()
+        named[environment.name] = environment
+    return list(named.values())

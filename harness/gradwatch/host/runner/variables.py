@@ -8,24 +8,25 @@ from gradwatch.host.envs.environment import Environment, Local
 from gradwatch.host.envs.profiles import DEFAULT
 from gradwatch.host.envs.tools import clean_variables
 
-# Read by the libraries under test, and by the kernels, compilers and loaders under them.
+# These are read by the libraries under test, or by the kernels, compilers and loaders under them.
 _CHANGING_RESULTS = re.compile(
     r"(TF|TFP|TENSORFLOW|XLA|KERAS|AUTOGRAPH|ONEDNN|DNNL|MKL|MKLDNN|ZENDNN|KMP|OMP|GOMP|OPENBLAS"
     r"|VECLIB|EIGEN|NPY|NUMPY|CUDA|NVIDIA|JAX|PROTOCOL_BUFFERS|WRAPT)_\w+"
     r"|ENABLE_(CONTROL_FLOW|WHILE|COND|TENSOR_ARRAY)_V2|TF2_BEHAVIOR|LD_PRELOAD|DYLD_INSERT_LIBRARIES"
 )
 _FOR_MEASURING = {
-    "CUDA_VISIBLE_DEVICES": "-1",
     "KERAS_BACKEND": "tensorflow",
+    # By default TensorFlow maps nearly all of a GPU's memory, and leaves none for the next worker.
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     # The parallelism is across cases. A Python op that calls a function needs a second thread.
     "TF_NUM_INTEROP_THREADS": "2",
     "TF_NUM_INTRAOP_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    # Tidying its free lists makes a forked child's allocator copy pages all over the heap.
+    # Without this, a forked child's malloc tidies its free lists, which copies much of the heap.
     "GLIBC_TUNABLES": "glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1",
-    **dict(DEFAULT.variables),
 }
+_FOR_MEASURING_PINNED = {"CUDA_VISIBLE_DEVICES": "-1", **dict(DEFAULT.variables)}
 
 
 def shell_settings() -> dict[str, str]:
@@ -44,11 +45,15 @@ def probe_variables(
     # A pinned measurement must not depend on the shell that it is started from.
     if measuring and not isinstance(environment, Local):
         variables = {k: v for k, v in variables.items() if not _CHANGING_RESULTS.fullmatch(k)}
+        variables |= _FOR_MEASURING_PINNED
     elif os.environ.get("PYTHONPATH"):
         entries = os.environ["PYTHONPATH"].split(os.pathsep)
         variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, entries))
     if measuring:
         variables |= {**_FOR_MEASURING, "KERAS_HOME": str(scratch / "keras")}
+    if not isinstance(environment, Local):
+        # A pinned build has no other back end to import.
+        variables["KERAS_BACKEND"] = "tensorflow"
     if environment.profile:
         variables |= dict(DEFAULT.variables + environment.profile.variables)
     return variables | {
