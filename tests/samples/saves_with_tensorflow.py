@@ -105,6 +105,10 @@ def with_checkpoints():
     module.weight = tf.Variable(N)
     tf.saved_model.save(module, "saved")
     assert tf.saved_model.load("saved").weight.numpy() == N
+    tf.saved_model.save(module, "saved%d" % N)
+    # A loader in C++, such as TensorFlow Lite's, would hang on a Python op.
+    with open("saved/saved_model.pb", "rb") as file:
+        assert b"PyFunc" not in file.read()
 
 
 def with_datasets():

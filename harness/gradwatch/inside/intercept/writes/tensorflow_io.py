@@ -5,7 +5,7 @@ import importlib
 import itertools
 import os
 import sys
-from typing import Any, Callable, Dict, List, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Tuple
 
 from gradwatch.inside.intercept.patches import Patches
 from gradwatch.inside.intercept.writes.arguments import Redirect, argument, redirecting
@@ -58,11 +58,13 @@ def _redirect_readers_and_writers(files: FileSystems, patches: Patches) -> None:
             ("_pywrap_events_writer.EventsWriter", 0, "", output)
         ],
         "python.saved_model.pywrap_saved_model": [
-            ("fingerprinting.CreateFingerprintDef", 0, "export_dir", saved_model),
+            ("Save", 0, "", output),
+            ("fingerprinting.CreateFingerprintDef", -1, "", saved_model),
             ("fingerprinting.ReadSavedModelFingerprint", 0, "export_dir", saved_model),
             ("fingerprinting.SingleprintFromFP", 0, "export_dir", saved_model),
             ("fingerprinting.SingleprintFromSM", 0, "export_dir", saved_model),
         ],
+        "python.saved_model.save": [("pywrap_libexport.Save", 0, "", output)],
         "python.profiler.profiler_v2": [("_pywrap_profiler.ProfilerSession.start", 1, "", output)],
         "python.profiler.profiler_client": [
             ("_pywrap_profiler.trace", 1, "", output),
@@ -105,6 +107,7 @@ class _Ops:
                 "_create_op_internal" if hasattr(ops.Graph, "_create_op_internal") else "create_op"
             )
             patches.wrap(ops.Graph, name, self._create_op)
+            patches.wrap(ops.Graph, "_as_graph_def", self._export_graph)
         for importer in _modules("framework.importer"):
             patches.wrap(importer, "_ProcessGraphDefParam", self._import_graph)
 
@@ -163,11 +166,22 @@ class _Ops:
         result.set_shape(shape)
         return result
 
+    def _export_graph(self, original: Any, *arguments: Any, **options: Any) -> Any:
+        """A saved graph gets Identity for each Python op, so that C++ alone can load it."""
+        graph, version = original(*arguments, **options)
+        tokens = {t.encode() for f, t in self._tokens.items() if f is not self._matching}
+        for node in _nodes_of(graph):
+            if node.op.startswith("PyFunc") and node.attr["token"].s in tokens:
+                node.op = "Identity"
+                for name in ("token", "Tin", "Tout"):
+                    del node.attr[name]
+                node.attr["T"].type = self._tf.string.as_datatype_enum
+        return graph, version
+
     def _import_graph(self, original: Any, *arguments: Any) -> Any:
         """A graph from a file, as in `tf.train.import_meta_graph`, brings its own Saver's ops."""
         given = original(*arguments)
-        bodies = [given.node, *(function.node_def for function in given.library.function)]
-        if not any(node.op in self._inputs for nodes in bodies for node in nodes):
+        if not any(node.op in self._inputs for node in _nodes_of(given)):
             return given
         graph = type(given)()
         graph.CopyFrom(given)
@@ -177,11 +191,12 @@ class _Ops:
         return graph
 
     def _insert_python_ops(self, nodes: Any, output: str) -> None:
+        names = {node.name for node in nodes}
         for node in list(nodes):
             for position, redirect in self._inputs.get(node.op, {}).items():
                 name = f"{node.name}{_REDIRECTED}_{position}"
-                if node.input[position] == name + output:
-                    continue
+                while name in names:
+                    name += "_"
                 kind = "PyFuncStateless" if _is_in_pipeline(node.op) else "PyFunc"
                 added = nodes.add(name=name, op=kind, input=[node.input[position]])
                 added.attr["token"].s = self._token(self._functions[redirect]).encode()
@@ -234,6 +249,10 @@ def _path_inputs(files: FileSystems) -> Dict[str, Dict[int, Redirect]]:
         ("GenerateVocabRemapping", {0: read, 1: read}),
     ]
     return {op: inputs for names, inputs in kinds for op in names.split()}
+
+
+def _nodes_of(graph: Any) -> Iterator[Any]:
+    return itertools.chain(graph.node, *(function.node_def for function in graph.library.function))
 
 
 def _is_in_pipeline(op: str) -> bool:
