@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gradwatch.host.report.text import count, markdown_code, markdown_text, shorten
 from gradwatch.host.results.history import moved_libraries, state_of
-from gradwatch.host.results.sweep.changes import Change, Upgrade
+from gradwatch.host.results.sweep.changes import FindingChange, Upgrade
 from gradwatch.host.results.upgrade import HEADINGS, CaseChange
 
 _WIDTH = 160
@@ -119,7 +119,7 @@ def _case_sections(upgrade: Upgrade) -> Iterator[tuple[str, list[CaseChange]]]:
             yield f"{heading} ({len(group)})", group
 
 
-def _finding_sections(upgrade: Upgrade) -> Iterator[tuple[str, list[Change]]]:
+def _finding_sections(upgrade: Upgrade) -> Iterator[tuple[str, list[FindingChange]]]:
     for effect, heading in HEADINGS.items():
         if group := [change for change in upgrade.findings if change.effect == effect]:
             yield f"{heading}, in the sweep of APIs ({len(group)})", group

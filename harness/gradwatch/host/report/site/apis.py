@@ -11,7 +11,7 @@ from gradwatch.host.catalog.apis.table import Table
 from gradwatch.host.report.finding_script import finding_script
 from gradwatch.host.report.marks import MARKS, GridMark
 from gradwatch.host.results.records import EnvironmentInfo
-from gradwatch.host.results.sweep.changes import Change, profile_changes
+from gradwatch.host.results.sweep.changes import FindingChange, profile_changes
 from gradwatch.host.results.sweep.history import FAILS, RIGHT, UNKNOWN, ItemHistory, item_histories
 from gradwatch.host.results.sweep.items import Reproducible
 from gradwatch.host.results.sweep.records import ApiResult, SweepDocument
@@ -79,7 +79,7 @@ class Sweeps:
         return {api: item_histories(api, self.documents) for api in sorted(failing)}
 
     @cached_property
-    def in_profiles(self) -> list[tuple[EnvironmentInfo, list[Change]]]:
+    def in_profiles(self) -> list[tuple[EnvironmentInfo, list[FindingChange]]]:
         return list(profile_changes(self.documents, self.profiles))
 
     def newest(self, api: str) -> ApiResult:

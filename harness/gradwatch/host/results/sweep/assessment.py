@@ -8,7 +8,7 @@ from gradwatch.host.catalog.apis.points import GENERIC
 from gradwatch.host.catalog.apis.table import Call, Table
 from gradwatch.host.results.runs import Assessed, State
 from gradwatch.host.results.sweep.changes import api_changes
-from gradwatch.host.results.sweep.items import Failed, Item, Kind, items_of
+from gradwatch.host.results.sweep.items import FailedCheck, Item, Kind, items_of
 from gradwatch.host.results.sweep.records import ApiResult, CallResult, SweepDocument
 from gradwatch.shared.evidence import Evidence
 from gradwatch.shared.numeric.outcomes import UNIMPLEMENTED
@@ -79,7 +79,7 @@ def why_unchecked(call: CallResult) -> str:
     )
 
 
-def _lost_checks(call: Call, before: ApiResult, now: ApiResult) -> Iterator[Failed]:
+def _lost_checks(call: Call, before: ApiResult, now: ApiResult) -> Iterator[FailedCheck]:
     """Yield the checks that passed in the baseline, are still asked for, and could not be made."""
     result = now.calls[call.text]
     outcomes = result.outcomes()
@@ -90,7 +90,7 @@ def _lost_checks(call: Call, before: ApiResult, now: ApiResult) -> Iterator[Fail
         at_generic = outcomes.get(check._replace(point=GENERIC), "ok")
         is_lost = outcomes.get(check, "unsupported") == "unsupported"
         if outcome == "ok" and is_asked and is_lost and at_generic in ("ok", "unsupported"):
-            yield Failed(call.text, check, outcome, "")
+            yield FailedCheck(call.text, check, outcome, "")
 
 
 def _has_no_check(text: str, before: ApiResult, now: ApiResult) -> bool:

@@ -5,21 +5,29 @@ from dataclasses import dataclass, field
 
 from gradwatch.host.catalog.apis.points import GENERIC
 from gradwatch.host.results.records import EnvironmentInfo
-from gradwatch.host.results.sweep.items import Failed, Item, Kind, failed_checks, gathered, items_of
+from gradwatch.host.results.sweep.items import (
+    FailedCheck,
+    Item,
+    Kind,
+    failed_checks,
+    gathered,
+    items_of,
+)
 from gradwatch.host.results.sweep.records import ApiResult, CallResult, Check, SweepDocument
 from gradwatch.host.results.upgrade import HEADINGS, CaseChange, Effect
 from gradwatch.shared.evidence import Evidence
 from gradwatch.shared.numeric.outcomes import UNIMPLEMENTED, loudness
 
-# Checks that agree in `effect`, `other` and `is_gone` make one `Change`.
+# Checks that agree in `effect`, `other` and `is_gone` make one `FindingChange`.
 _Move = tuple[Effect, str, bool]
 
 
 @dataclass(frozen=True)
-class Change:
-    """`item` holds just the checks that changed, on the side where they fail.
+class FindingChange:
+    """Some checks of one API that changed in the same way.
 
-    `other` is what the other side gave for them: the new one if `is_gone`, else the old.
+    `item` holds those checks, from the side where they fail. `other` is what the other side gave
+    for them. That is the new side if `is_gone`, and otherwise the old one.
     """
 
     effect: Effect
@@ -34,7 +42,7 @@ class Change:
 
     @property
     def is_failure(self) -> bool:
-        """Against a baseline. That a gradient does not exist is news only if it did."""
+        """Whether this fails a sweep. A gradient that was never implemented does not."""
         return not (self.effect == "appeared" and self.item.kind.is_unimplemented)
 
 
@@ -43,7 +51,7 @@ class Upgrade:
     old: EnvironmentInfo
     new: EnvironmentInfo
     cases: list[CaseChange]
-    findings: list[Change]
+    findings: list[FindingChange]
     # How many cases and APIs both sides have.
     compared: int
     # In a team's project with results of its own, only those decide the exit status.
@@ -59,8 +67,8 @@ class Upgrade:
         return Evidence(checked=own.compared, faults=effects.count("broke"), unchecked=unmeasured)
 
 
-def changes_between(old: SweepDocument, new: SweepDocument) -> list[Change]:
-    """Of the APIs and modes that both have checked."""
+def changes_between(old: SweepDocument, new: SweepDocument) -> list[FindingChange]:
+    """Return the changes in the APIs and modes that both sweeps have checked."""
     found = [
         change
         for api, after in new.apis.items()
@@ -71,14 +79,14 @@ def changes_between(old: SweepDocument, new: SweepDocument) -> list[Change]:
     return in_order(found)
 
 
-def in_order(changes: list[Change]) -> list[Change]:
+def in_order(changes: list[FindingChange]) -> list[FindingChange]:
     order = list(HEADINGS)
     return sorted(changes, key=lambda c: (order.index(c.effect), loudness(c.item.outcomes[0])))
 
 
 def profile_changes(
     releases: Sequence[SweepDocument], profiles: Sequence[SweepDocument]
-) -> Iterator[tuple[EnvironmentInfo, list[Change]]]:
+) -> Iterator[tuple[EnvironmentInfo, list[FindingChange]]]:
     """For each sweep under a profile, how it differs from the same release's by default."""
     plain = {document.name: document for document in releases}
     for document in profiles:
@@ -91,10 +99,14 @@ def profile_changes(
 
 def api_changes(
     api: str, before: ApiResult, after: ApiResult, *, is_new_shown: bool = True
-) -> list[Change]:
-    """`is_new_shown` takes in the modes that `before` never checked, for faults new to it."""
+) -> list[FindingChange]:
+    """Return how one API's failures differ between two results.
+
+    Modes that `before` never ran are left out. With `is_new_shown`, a fault in such a mode is
+    included if `before` has no fault of that kind in any mode.
+    """
     known = {item.kind for item in items_of(api, before)} if before.modes else set()
-    groups: dict[_Move, list[tuple[Kind, Failed]]] = {}
+    groups: dict[_Move, list[tuple[Kind, FailedCheck]]] = {}
     for text in dict.fromkeys([*after.calls, *(() if after.calls else before.calls)]):
         old, new = (side.calls.get(text, CallResult()) for side in (before, after))
         for move, kind, failed in _check_changes(text, old, new):
@@ -103,7 +115,7 @@ def api_changes(
             if failed.check.mode in after.mode_names and (is_compared or is_news):
                 groups.setdefault(move, []).append((kind, failed))
     return [
-        Change(effect, item, other, is_gone)
+        FindingChange(effect, item, other, is_gone)
         for (effect, other, is_gone), checks in groups.items()
         for item in gathered(api, checks)
     ]
@@ -111,12 +123,12 @@ def api_changes(
 
 def _check_changes(
     text: str, old: CallResult, new: CallResult
-) -> Iterator[tuple[_Move, Kind, Failed]]:
+) -> Iterator[tuple[_Move, Kind, FailedCheck]]:
     if old.has_failures_of(new):
         return
     before, after = old.outcomes(), new.outcomes()
 
-    def move(failed: Failed, effect: Effect, other: str, *, is_gone: bool = False) -> _Move:
+    def move(failed: FailedCheck, effect: Effect, other: str, *, is_gone: bool = False) -> _Move:
         is_same_fault = failed.outcome != UNIMPLEMENTED and any(
             before.get(check) == after.get(check) == failed.outcome
             for check in _plainer(failed.check)
@@ -138,7 +150,11 @@ def _check_changes(
 
 
 def _plainer(check: Check) -> list[Check]:
-    """While one of these fails, a pass of `check` may just be an error too small to see."""
+    """Return the checks that show a fault most clearly: at the generic point, and in float64.
+
+    While one of them still fails, a pass of `check` may only mean that the error is too small to
+    see there.
+    """
     generic = check._replace(point=GENERIC)
     is_half = check.dtype.endswith("float16")
     return [generic, generic._replace(dtype="float64")] if is_half else [generic]

@@ -23,7 +23,7 @@ class Kind(NamedTuple):
     needs_special_point: bool = False
 
 
-class Failed(NamedTuple):
+class FailedCheck(NamedTuple):
     """One failing check. `detail` is empty unless it is the first check of its stored block."""
 
     call: str
@@ -36,7 +36,7 @@ class Failed(NamedTuple):
 class Item:
     api: str
     kind: Kind
-    checks: tuple[Failed, ...]
+    checks: tuple[FailedCheck, ...]
 
     @cached_property
     def outcomes(self) -> list[str]:
@@ -55,7 +55,7 @@ class Item:
         return sorted({each.check.dtype for each in self.checks}, key=DTYPES.index)
 
     @property
-    def example(self) -> Failed:
+    def example(self) -> FailedCheck:
         """The check to show: one with a detail, in the simplest mode, dtype and point."""
         return min(
             self.checks,
@@ -91,7 +91,7 @@ class Reproducible(NamedTuple):
     environment: EnvironmentInfo
 
 
-def failed_checks(text: str, call: CallResult) -> Iterator[tuple[Kind, Failed]]:
+def failed_checks(text: str, call: CallResult) -> Iterator[tuple[Kind, FailedCheck]]:
     outcomes = {check: failure.outcome for check, failure in call.failed()}
     faults = {check for check, outcome in outcomes.items() if outcome != UNIMPLEMENTED}
     details = call.details()
@@ -104,7 +104,7 @@ def failed_checks(text: str, call: CallResult) -> Iterator[tuple[Kind, Failed]]:
             needs_complex=check.dtype.startswith("complex") and real is None,
             needs_special_point=(real or check)._replace(point=GENERIC) not in faults,
         )
-        failed = Failed(text, check, outcome, details.get(check, ""))
+        failed = FailedCheck(text, check, outcome, details.get(check, ""))
         yield Kind(is_unimplemented=True) if outcome == UNIMPLEMENTED else kind, failed
 
 
@@ -113,8 +113,8 @@ def items_of(api: str, result: ApiResult) -> list[Item]:
     return gathered(api, (pair for text, call in calls for pair in failed_checks(text, call)))
 
 
-def gathered(api: str, checks: Iterable[tuple[Kind, Failed]]) -> list[Item]:
-    groups: dict[Kind, list[Failed]] = {}
+def gathered(api: str, checks: Iterable[tuple[Kind, FailedCheck]]) -> list[Item]:
+    groups: dict[Kind, list[FailedCheck]] = {}
     for kind, failed in checks:
         groups.setdefault(kind, []).append(failed)
     return [Item(api, kind, tuple(groups[kind])) for kind in sorted(groups)]
