@@ -74,6 +74,26 @@ def test_what_tensorflow_saves_is_read_back_and_replaces_nothing(team, tf):
     assert state_of(team.root) == before
 
 
+def test_what_pandas_saves_is_read_back_and_replaces_nothing(team):
+    code = """\
+    # /// script
+    # dependencies = ["pandas", "pyarrow", "tables"]
+    # ///
+    import sys
+    import pandas as pd
+
+    for kind in ("csv", "json", "pickle", "parquet", "feather", "orc", "hdf"):
+        options = {"key": "rows"} if kind == "hdf" else {}
+        getattr(pd.DataFrame({"a": sys.argv[1:]}), f"to_{kind}")(kind, **options)
+        assert list(getattr(pd, f"read_{kind}")(kind)["a"]) == sys.argv[1:], kind
+    """
+    team.write("job.py", code)
+    team("try", "job.py", "--tf", LATEST, "--", "old")
+    before = state_of(team.root)
+    team("try", "job.py", "--tf", LATEST, "--steps", 1, "--", "new")
+    assert state_of(team.root) == before and (team.root / "parquet").exists()
+
+
 def test_why_and_compare_start_from_the_same_files_and_say_once_where_writes_went(team):
     team.write("train.py", RESUMING)
     assert "set aside" not in team("try", "train.py", "--tf", FAST).stderr

@@ -5,11 +5,14 @@ TensorFlow and other libraries ask it before they use a path.
 """
 
 import functools
-import sys
 from typing import Any, Dict, Sequence
 
 from gradwatch.inside.intercept.patches import Patches
-from gradwatch.inside.intercept.writes.libraries import redirect_libraries, when_imported
+from gradwatch.inside.intercept.writes.libraries import (
+    redirect_libraries,
+    when_imported,
+    wrap_when_imported,
+)
 from gradwatch.inside.intercept.writes.overlay import Overlay
 from gradwatch.inside.intercept.writes.standard_library import redirect_standard_library
 from gradwatch.inside.intercept.writes.tensorflow_io import redirect_tensorflow
@@ -29,17 +32,15 @@ def set_writes_aside(folder: str, exempt: Sequence[str], preamble: str) -> None:
     when_imported("tensorflow", functools.partial(redirect_tensorflow, overlay, patches))
     call = f"set_writes_aside({folder!r}, {list(exempt)!r}, {preamble!r})"
     code = f"{preamble}\nfrom {__name__} import set_writes_aside\n{call}"
-    when_imported("multiprocessing.spawn", functools.partial(_run_in_spawned, patches, code))
-
-
-def _run_in_spawned(patches: Patches, code: str) -> None:
-    """A spawned worker first unpickles its preparation data, and that runs the code."""
 
     class Preparation:
+        """A spawned worker first unpickles its preparation data, which runs this code."""
+
         def __reduce__(self) -> Any:
             return exec, (code, {})
 
-    def prepare(original: Any, name: str) -> Dict[str, Any]:
-        return {**original(name), "gradwatch": Preparation()}
+    def prepare(original: Any, *arguments: Any, **options: Any) -> Dict[str, Any]:
+        return {**original(*arguments, **options), "gradwatch": Preparation()}
 
-    patches.wrap(sys.modules["multiprocessing.spawn"], "get_preparation_data", prepare)
+    for module in ("multiprocessing.spawn", "joblib.externals.loky.backend.spawn"):
+        wrap_when_imported(patches, module, "get_preparation_data", prepare)

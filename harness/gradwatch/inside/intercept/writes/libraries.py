@@ -31,7 +31,7 @@ def redirect_libraries(overlay: Overlay, patches: Patches) -> None:
 
         def around(original: Any, *arguments: Any, **options: Any) -> Any:
             mode = argument(arguments, options, position + 1, mode_name) or "r"
-            redirect = read if mode == "r" else write
+            redirect = read if mode in ("r", "rb") else write
             return redirecting(position, name, redirect)(original, *arguments, **options)
 
         return around
@@ -46,6 +46,16 @@ def redirect_libraries(overlay: Overlay, patches: Patches) -> None:
         ("dbm.ndbm", "open", ndbm),
         # Before pandas 1.2, the parser of `read_csv` opens the file.
         ("pandas", "io.parsers.TextFileReader.__init__", redirecting(1, "f", read)),
+        ("pyarrow", "OSFile", by_mode(0, "path", "mode", overlay.for_writing)),
+        ("pyarrow", "memory_map", by_mode(0, "path", "mode", overlay.for_writing)),
+        ("pyarrow", "output_stream", redirecting(0, "source", replace)),
+        ("pyarrow.csv", "write_csv", redirecting(1, "output_file", replace)),
+        ("pyarrow.csv", "read_csv", redirecting(0, "input_file", read)),
+        ("pyarrow.feather", "write_feather", redirecting(1, "dest", replace)),
+        ("pyarrow.feather", "read_table", redirecting(0, "source", read)),
+        ("pyarrow.feather", "read_feather", redirecting(0, "source", read)),
+        ("pyarrow.orc", "ORCWriter.__init__", redirecting(1, "where", replace)),
+        ("pyarrow.orc", "ORCFile.__init__", redirecting(1, "source", read)),
         ("pyarrow.parquet", "ParquetWriter.__init__", redirecting(1, "where", replace)),
         ("pyarrow.parquet", "write_to_dataset", redirecting(1, "root_path", output)),
         ("pyarrow.parquet", "read_table", redirecting(0, "source", read)),
