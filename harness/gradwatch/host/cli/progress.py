@@ -10,7 +10,7 @@ from gradwatch.host.report.terminal import tally
 from gradwatch.host.report.text import printable
 from gradwatch.host.results.records import Document
 from gradwatch.host.results.sweep.records import SweepDocument
-from gradwatch.host.runner.schedule import Listener
+from gradwatch.host.runner.schedule import ProgressListener
 
 
 def _summary(document: Document | SweepDocument) -> str:
@@ -19,9 +19,9 @@ def _summary(document: Document | SweepDocument) -> str:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Listener]:
+def progress() -> Iterator[ProgressListener]:
     if not sys.stderr.isatty():
-        yield Listener(say=say, finished=lambda document: say(_summary(document)))
+        yield ProgressListener(say=say, finished=lambda document: say(_summary(document)))
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -34,7 +34,7 @@ def progress() -> Iterator[Listener]:
         def note(message: str) -> None:
             bar.console.print(printable(message), markup=False, highlight=False, emoji=False)
 
-        yield Listener(
+        yield ProgressListener(
             say=note,
             planned=lambda steps: bar.update(task, total=steps),
             advanced=lambda label: bar.update(task, advance=1, description=printable(label)),

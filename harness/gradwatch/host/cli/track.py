@@ -12,7 +12,7 @@ from gradwatch.host.project import find_project
 from gradwatch.host.report import tracking
 from gradwatch.host.report.baseline import baseline_reports, write_reports
 from gradwatch.host.results.tracking import Tracked
-from gradwatch.host.runner.schedule import Listener
+from gradwatch.host.runner.schedule import ProgressListener
 
 
 @click.command("track")
@@ -37,7 +37,7 @@ def command(releases: bool, nightly: bool, upstream: bool, summary: Path | None)
             write_atomically(summary, tracking.summary(tracked))
 
     tracked = track(
-        project, Listener(say), save, releases=releases, nightly=nightly, upstream=upstream
+        project, ProgressListener(say), save, releases=releases, nightly=nightly, upstream=upstream
     )
     echo(tracking.summary(tracked).rstrip())
     return ExitStatus.HARNESS if tracked.failures else ExitStatus.OK

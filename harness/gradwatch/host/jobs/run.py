@@ -16,7 +16,7 @@ from gradwatch.host.results import store
 from gradwatch.host.results.records import Document
 from gradwatch.host.results.runs import CaseRun
 from gradwatch.host.runner.options import Options
-from gradwatch.host.runner.schedule import Listener, run_cases
+from gradwatch.host.runner.schedule import ProgressListener, run_cases
 from gradwatch.host.runner.target import as_measured
 
 
@@ -45,7 +45,7 @@ def run(
     where: Where,
     options: Options,
     destination: Destination,
-    listener: Listener,
+    listener: ProgressListener,
 ) -> CaseRun:
     cases = select_cases(project.cases, selectors)
     destination.check(project, project.results)

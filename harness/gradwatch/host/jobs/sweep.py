@@ -25,7 +25,7 @@ from gradwatch.host.results.sweep import store
 from gradwatch.host.results.sweep.assessment import SweepRun
 from gradwatch.host.results.sweep.records import SWEEP_FORMAT, ApiResult, CallResult, SweepDocument
 from gradwatch.host.runner.options import Options
-from gradwatch.host.runner.schedule import Listener
+from gradwatch.host.runner.schedule import ProgressListener
 from gradwatch.host.runner.sweeper import Sweeper
 from gradwatch.host.runner.target import Target, as_measured
 from gradwatch.shared.numeric.outcomes import MODES
@@ -83,7 +83,7 @@ def sweep(
     where: Where,
     options: Options,
     destination: Destination,
-    listener: Listener,
+    listener: ProgressListener,
 ) -> SweepRun:
     """Check the selected APIs on each environment, and store the results where asked.
 
@@ -125,7 +125,7 @@ def sweep_one(
     modes: Sequence[str],
     environment: Environment,
     options: Options,
-    listener: Listener,
+    listener: ProgressListener,
     *,
     keep_broken: bool = False,
 ) -> tuple[SweepDocument, SweepDocument | None]:
@@ -184,7 +184,7 @@ def sweep_one(
 
 
 def unlisted_additions(
-    table: Table, old: Environment, new: Environment, options: Options, listener: Listener
+    table: Table, old: Environment, new: Environment, options: Options, listener: ProgressListener
 ) -> list[str]:
     """Return the public APIs that `new` adds to `old`, and that the table lacks."""
     before, after = (_inventory(each, options, listener) for each in (old, new))
@@ -193,7 +193,7 @@ def unlisted_additions(
     return [min(names, key=len) for names in after.apis if known.isdisjoint(names)]
 
 
-def _inventory(environment: Environment, options: Options, listener: Listener) -> Inventory:
+def _inventory(environment: Environment, options: Options, listener: ProgressListener) -> Inventory:
     with (
         contextlib.closing(Target(environment, options, listener.say)) as target,
         contextlib.closing(Sweeper(target, [])) as sweeper,

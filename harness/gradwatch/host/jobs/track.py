@@ -38,14 +38,14 @@ from gradwatch.host.results.sweep.by_keras import PAIR_MODE
 from gradwatch.host.results.sweep.records import SweepDocument
 from gradwatch.host.results.tracking import Tracked
 from gradwatch.host.runner.options import Options
-from gradwatch.host.runner.schedule import Listener, run_cases
+from gradwatch.host.runner.schedule import ProgressListener, run_cases
 from gradwatch.host.runner.target import Target
 from gradwatch.shared.numeric.outcomes import MODES
 
 
 def track(
     project: Project,
-    listener: Listener,
+    listener: ProgressListener,
     save: Callable[[Tracked], None],
     *,
     releases: bool,
@@ -119,7 +119,7 @@ def _pair_steps(project: Project, recorder: "_Recorder", say: Say) -> dict[str, 
 
 
 class _Recorder:
-    def __init__(self, project: Project, listener: Listener) -> None:
+    def __init__(self, project: Project, listener: ProgressListener) -> None:
         self._project, self._listener = project, listener
         self._options = Options(ephemeral=True, package=project.package)
         self._table = read_table(project.sweep)

@@ -24,7 +24,7 @@ _Done = tuple[Target, Case, CaseResult, float]
 
 
 @dataclass(frozen=True)
-class Listener:
+class ProgressListener:
     """What a job calls with its number of steps, each finished step, and each finished document."""
 
     say: Say = lambda message: None
@@ -40,7 +40,7 @@ def run_cases(
     environments: Sequence[Environment],
     baselines: Mapping[str, Document],
     options: Options,
-    listener: Listener,
+    listener: ProgressListener,
     on_document: Callable[[Document], None] = lambda document: None,
 ) -> list[Document]:
     listener.planned(len(cases) * len(environments))

@@ -24,7 +24,7 @@ from gradwatch.host.results.store import baselines_for, results_path
 from gradwatch.host.results.sweep.items import items_of
 from gradwatch.host.results.sweep.records import SweepDocument
 from gradwatch.host.runner.options import Options
-from gradwatch.host.runner.schedule import Listener
+from gradwatch.host.runner.schedule import ProgressListener
 from gradwatch.host.runner.scripts import ScriptOptions, run_script
 from gradwatch.host.runner.target import Target
 from gradwatch.host.runner.variables import shell_settings
@@ -55,7 +55,7 @@ class BisectSubject(Protocol):
         """Return the results that are already recorded for these environments."""
 
 
-def observation_of(result: CaseResult, environment: EnvironmentInfo) -> BuildResult:
+def _build_result(result: CaseResult, environment: EnvironmentInfo) -> BuildResult:
     signature = None if result.verdict in SKIPPED_VERDICTS else repr(state_of(result))
     # A case that lists a timeout as its symptom is affected, and does not get here.
     if result.verdict == "unexplained" and result.repro and result.repro.outcome == "timeout":
@@ -80,13 +80,13 @@ class CaseSubject:
             result = worker.run(repro_only, None)
         if result.verdict == "error":
             raise target.failure or HarnessError(result.reason)
-        return observation_of(result, target.known_info)
+        return _build_result(result, target.known_info)
 
     def recorded(self, project: Project, names: Sequence[str]) -> dict[str, BuildResult]:
         # The times of installed files mean nothing, and nobody edits those files.
         edited = self.case.path.stat().st_mtime - _CHECKOUT_SECONDS if project.root else 0
         return {
-            name: observation_of(document.cases[self.case.id], document.environment)
+            name: _build_result(document.cases[self.case.id], document.environment)
             for name, document in baselines_for(project, names, [self.case]).items()
             if self.case.id in document.cases
             and results_path(project.results, document.name).stat().st_mtime >= edited
@@ -107,7 +107,9 @@ class ApiSubject:
 
     def observe(self, environment: Locked, options: Options, say: Say) -> BuildResult:
         table = {self.api: self.calls}
-        document, _ = sweep_one(self.project, table, MODES, environment, options, Listener(say))
+        document, _ = sweep_one(
+            self.project, table, MODES, environment, options, ProgressListener(say)
+        )
         return self._observation(document)
 
     def recorded(self, project: Project, names: Sequence[str]) -> dict[str, BuildResult]:
