@@ -85,3 +85,11 @@ def test_the_magic_cites_cell_and_line_in_a_real_kernel(installed, tmp_path):
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)
+
+
+def test_a_stub_in_tensorflows_place_does_not_end_the_test_run(pytester):
+    stub = "import sys, types\nsys.modules['tensorflow'] = types.ModuleType('tensorflow')\n"
+    pytester.makepyfile(f"{stub}def test_bad(): assert False\ndef test_good(): pass")
+    result = pytester.runpytest_subprocess("--gradwatch-why")
+    result.assert_outcomes(failed=1, passed=1)
+    result.stdout.fnmatch_lines(["gradwatch could not trace this test: *"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gradwatch.inside.why.advice import ADVICE
+from gradwatch.shared.causes import CAUSES
 from support import (
     CONCAT,
     ENDLESS,
@@ -61,7 +61,7 @@ def test_a_reported_fault_is_named_and_its_repair_passes(repaired):
 def test_gradients_that_are_never_applied(team):
     team.write("train.py", loop("w * w", update=""))
     (finding,) = team.json("why", "train.py", "--tf", FAST, status=1)["findings"]
-    assert (finding["line"], finding["workaround"]) == (8, ADVICE["not_applied never"])
+    assert (finding["line"], finding["workaround"]) == (8, CAUSES["not_applied never"].advice)
     team.write("train.py", loop("w * w"))
     assert "1 weight received gradients and moved" in team("why", "train.py", "--tf", FAST).stdout
 
@@ -178,3 +178,34 @@ def test_why_cannot_tell_what_happens_only_in_a_graph(team):
 def test_why_refuses_tensorflow_1(team):
     team.write("train.py", CONCAT)
     assert "tensorflow>=2.1" in team("why", "train.py", "--tf", OLDEST, status=2).stderr
+
+
+def test_a_traced_run_that_raises_is_no_pass(team):
+    guard = "assert not tf.executing_eagerly()"
+    team.write("train.py", loop("w * w", f"{APPLY}; {guard}", "@tf.function"))
+    report = team.json("why", "train.py", "--tf", FAST, status=1)
+    (unchecked,) = report["undetermined"]
+    assert "raises AssertionError at train.py:9" in unchecked["explanation"]
+    assert report["findings"] == []
+
+
+def test_a_script_that_runs_out_of_time_is_no_pass(team):
+    team.write("train.py", loop("w * w", f"{APPLY}; import time; time.sleep(600)"))
+    assert "--timeout" in team("why", "train.py", "--tf", FAST, "--timeout", 15, status=1).stdout
+
+
+def test_until_nan_reports_moving_statistics(team):
+    code = """
+    import numpy as np, tensorflow as tf
+
+    def main():
+        model = tf.keras.Sequential([tf.keras.layers.BatchNormalization(input_shape=(2,))])
+        model.compile("sgd", "mse")
+        model.fit(np.eye(2), np.eye(2), verbose=0)
+        model(np.float32([[1, np.nan], [0, 1]]), training=True)
+
+    main()
+    """
+    team.write("train.py", code)
+    (finding,) = team.json("why", "train.py", "--tf", LATEST, "--until-nan", status=1)["findings"]
+    assert finding["line"] == 5 and len(finding["variables"]) == 2

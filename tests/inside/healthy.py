@@ -17,8 +17,8 @@ def is_healthy(train):
     def test():
         with gradwatch.watch(quiet=True) as watching:
             train()
-        assert watching.summary()["steps"], "no gradient was looked at"
-        assert not watching.findings + watching.undetermined, watching.summary()
+        assert watching.report().steps, "no gradient was looked at"
+        assert not watching.findings + watching.undetermined, str(watching)
 
     return test
 
@@ -272,7 +272,7 @@ def test_the_first_overflows_of_loss_scaling():
     else:
         scaling = optimizers.experimental.LossScaleOptimizer
         model.compile(scaling(tf.keras.optimizers.SGD(1e-4), "dynamic"), "mse")
-    model.fit(X, Y * 1000, epochs=6, verbose=0)
+    model.fit(X, Y * 1000, epochs=40, verbose=0)
 
 
 @is_healthy

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 import gradwatch
-from gradwatch.inside.why.advice import ADVICE
+from gradwatch.shared.causes import CAUSES
 
 NEEDS = "tensorflow>=2.4"
 X = np.random.RandomState(0).normal(size=(16, 3)).astype("float32")
@@ -33,7 +33,7 @@ def repairs(key, applies=True):
             assert len(seen) == len(watching.findings) == 1, (seen, watching.remarks)
             (finding,) = watching.findings
             assert finding.source.endswith("# here"), seen
-            assert (finding.cause, finding.workaround) == (key.split()[0], ADVICE[key]), seen
+            assert (finding.cause, finding.workaround) == (key.split()[0], CAUSES[key].advice), seen
             with gradwatch.watch(quiet=True) as watching:
                 losses = train(True)
             assert watching.passed, str(watching)
@@ -212,9 +212,19 @@ def test_everything_left_frozen(advised):
 @repairs("frozen")
 def test_a_new_head_frozen_with_the_rest(advised):
     model = tf.keras.Sequential([tf.keras.Input((3,)), layers.Dense(4), layers.Dense(1)])
+    model.layers[0].set_weights([X[:4].T, X[:4, 0]])
     for layer in model.layers[:1] if advised else model.layers[1:]:
         layer.trainable = False  # here
     return fit(model)
+
+
+@repairs("frozen random")
+def test_a_base_that_is_frozen_before_anything_is_loaded(advised):
+    base = tf.keras.Sequential([tf.keras.Input((3,)), layers.Dense(8)])
+    if advised:
+        base.set_weights([X[:8].T, X[:8, 0]])
+    base.trainable = False  # here
+    return fit(tf.keras.Sequential([base, layers.Dense(1)]))
 
 
 @repairs("frozen still", applies=not IS_KERAS_3)

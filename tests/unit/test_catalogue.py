@@ -4,7 +4,6 @@ import ast
 import dataclasses
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -20,8 +19,7 @@ from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.history import History
 from gradwatch.host.results.upgrade import working_fixes
 from gradwatch.host.search.symptoms import SYMPTOMS
-from gradwatch.inside.why.advice import ADVICE
-from gradwatch.inside.why.cases import explaining_cases
+from gradwatch.shared.causes import CAUSES
 from support import ROOT, gradwatch, gradwatch_json
 
 PROJECT = shipped_project()
@@ -145,15 +143,19 @@ def test_the_cases_that_the_code_points_to_exist():
     assert named <= {case.id for case in CASES}
 
 
-def test_the_diagnosis_reads_what_each_case_explains_as_the_host_does():
-    pairs = [(key, case.id) for case in CASES for key in case.explains]
-    assert pairs and sorted(explaining_cases().items()) == sorted(pairs)
-
-
-def test_each_piece_of_advice_has_a_test_that_follows_it():
-    tests = [ROOT / "tests" / "inside" / "learning.py", ROOT / "tests" / "test_why.py"]
-    followed = re.findall(r'(?:repairs\(|ADVICE\[)"(.*?)"', "".join(map(Path.read_text, tests)))
-    assert {*ADVICE} == {*followed}
+def test_each_piece_of_advice_is_a_tested_workaround_or_has_a_test_that_follows_it():
+    tree = ast.parse((ROOT / "tests" / "inside" / "learning.py").read_text(encoding="utf-8"))
+    tests = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    followed = {call.args[0].value for test in tests for call in test.decorator_list}
+    fixes = {case.id: [" ".join(fix.advice.split()) for fix in case.fixes] for case in CASES}
+    assert {row.case for row in CAUSES.values() if row.case} <= {*fixes}
+    untested = {
+        row.id
+        for row in CAUSES.values()
+        if row.advice and row.id not in followed and row.advice not in fixes.get(row.case, ())
+    }
+    # `test_gradients_that_are_never_applied` follows this one, which needs a whole script.
+    assert untested == {"not_applied never"}
 
 
 def test_the_report_is_current():

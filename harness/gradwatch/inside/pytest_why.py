@@ -6,6 +6,8 @@ The first run alone decides the test's result, since tracing runs every function
 import sys
 from typing import Any, Optional
 
+from gradwatch.inside.intercept import pytest_private
+
 
 def pytest_addoption(parser: Any) -> None:
     parser.getgroup("gradwatch").addoption(
@@ -16,8 +18,7 @@ def pytest_addoption(parser: Any) -> None:
 def pytest_runtest_protocol(item: Any, nextitem: Any) -> Optional[bool]:
     if not item.config.getoption("gradwatch_why"):
         return None
-    from _pytest.runner import runtestprotocol
-
+    runtestprotocol = pytest_private.run_test_protocol()
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for report in runtestprotocol(item, log=False, nextitem=nextitem):
         if report.failed and report.when != "teardown" and "tensorflow" in sys.modules:
@@ -29,11 +30,12 @@ def pytest_runtest_protocol(item: Any, nextitem: Any) -> Optional[bool]:
 
 
 def _explained(run_again: Any) -> str:
-    from gradwatch.inside.why.watching import watch
-
+    """Nothing that goes wrong here may end the test run, as with a stub in TensorFlow's place."""
     try:
+        from gradwatch.inside.why.watching import watch
+
         with watch(quiet=True) as watching:
             run_again()
-    except RuntimeError as error:
-        return str(error)
-    return str(watching)
+        return str(watching)
+    except Exception as error:
+        return f"gradwatch could not trace this test: {type(error).__name__}: {error}"

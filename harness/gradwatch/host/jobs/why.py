@@ -9,14 +9,15 @@ from gradwatch.host.catalog.plain_script import Script
 from gradwatch.host.envs.environment import Environment
 from gradwatch.host.envs.home import Say
 from gradwatch.host.envs.selection import Where, select_environments
-from gradwatch.host.errors import ExitStatus, UsageError
+from gradwatch.host.errors import ExitStatus, UsageError, exit_status
 from gradwatch.host.jobs.known_faults import known_faults
 from gradwatch.host.project import Project
-from gradwatch.host.results.script_runs import ScriptRun, SeenGradient
+from gradwatch.host.results.script_runs import ScriptRun
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.scripts import ScriptOptions, run_script
+from gradwatch.shared.causes import CAUSES, NOT_CHECKED, look_up
 from gradwatch.shared.numeric.outcomes import SYMPTOMS
-from gradwatch.shared.protocol.findings import CANNOT_TELL, Finding
+from gradwatch.shared.protocol.findings import CANNOT_TELL, Finding, evidence_of
 
 
 def diagnose(
@@ -32,20 +33,24 @@ def diagnose(
         )
     remarks = [*traced.remarks, *known_faults(project, traced.environment, report.uses)]
     traced = replace(traced, remarks=remarks)
-    is_explained = any(finding.cause != CANNOT_TELL for finding in traced.findings)
-    is_doubtful = traced.ran_functions_eagerly and bool(traced.findings or traced.error)
-    if is_explained or traced.ending == "timeout":
+    if any(finding.cause != CANNOT_TELL for finding in traced.findings):
         return traced
-    if not (report.may_differ_in_graphs or is_doubtful):
+    if traced.ending == "timeout":
+        # With `--until-nan`, the time limit is how the user says how far to go.
+        return traced if how.steps is None else _with(traced, "timeout", detail=traced.detail)
+    doubts = [finding for finding in traced.findings if not _is_unchecked(finding)]
+    if not (
+        report.may_differ_in_graphs or (traced.ran_functions_eagerly and (doubts or traced.error))
+    ):
         return traced
-    say("Its graphs may behave otherwise than they did eagerly. Running it once more, as written.")
+    say("The script's graphs may behave differently from its eager run. Running it as written.")
     as_written = dataclasses.replace(how, observer="record")
     return _reconciled(traced, run_script(script, environment, options, as_written, say)[0])
 
 
 def status_of(run: ScriptRun) -> ExitStatus:
-    """A run that saw no gradient checked nothing, and is no pass."""
-    return ExitStatus.FINDING if run.findings or run.is_bad or not run.steps else ExitStatus.OK
+    evidence = evidence_of(run.steps, run.findings)
+    return exit_status(evidence._replace(faults=evidence.faults + run.has_failed))
 
 
 def _one_environment(project: Project, where: Where, say: Say) -> Environment:
@@ -60,32 +65,48 @@ def _one_environment(project: Project, where: Where, say: Say) -> Environment:
 
 
 def _reconciled(traced: ScriptRun, plain: ScriptRun) -> ScriptRun:
-    """The plain run says what is wrong; what only the traced one shows came from tracing."""
+    """A bad gradient counts if the run as written has it. Otherwise it came from tracing."""
     bad = [seen for seen in plain.bad_gradients if seen.status != "zero"]
     bad = [seen for seen in bad if seen.status != "none" or seen.name not in traced.zero_filled]
-    findings = traced.findings if bad else []
+    findings = [finding for finding in traced.findings if bad and not _is_unchecked(finding)]
     if not findings:
-        calls: dict[tuple[str | None, int | None, str], list[SeenGradient]] = {}
+        calls: dict[tuple[str | None, int | None, str], dict[str, None]] = {}
         for seen in bad:
-            calls.setdefault((seen.file, seen.line, SYMPTOMS[seen.status]), []).append(seen)
-        findings = [
-            _graph_only(file, line, symptom, list(dict.fromkeys(seen.name for seen in group)))
-            for (file, line, symptom), group in calls.items()
-        ]
+            calls.setdefault((seen.file, seen.line, SYMPTOMS[seen.status]), {})[seen.name] = None
+        findings = [_graph_only(*call, list(names)) for call, names in calls.items()]
     if plain.error and (traced.error is None or traced.error.type != plain.error.type):
-        error = plain.error
-        findings.append(_graph_only(error.file, error.line, error.type, []))
-    return replace(
+        findings.append(_graph_only(plain.error.file, plain.error.line, plain.error.type, []))
+    findings = findings or plain.findings or list(filter(_is_unchecked, traced.findings))
+    run = replace(
         plain,
         findings=findings,
         gradients=[],
+        steps=plain.steps if plain.gradients else 0,
         remarks=traced.remarks,
         weights="" if findings else traced.weights,
         zero_filled=traced.zero_filled,
         ran_functions_eagerly=traced.ran_functions_eagerly,
     )
+    if findings or plain.has_failed:
+        return run
+    if traced.has_failed:
+        return _with(run, "tracing_failed", error=traced.error or traced.detail)
+    if not traced.steps and any(seen.api == "optimizer" for seen in plain.gradients):
+        return _with(run, "graphs")
+    return _with(run, "timeout", detail=plain.detail) if plain.ending == "timeout" else run
+
+
+def _is_unchecked(finding: Finding) -> bool:
+    return finding.symptom in (NOT_CHECKED, CAUSES["cannot_tell thread"].symptom)
+
+
+def _with(run: ScriptRun, reason: str, **words: object) -> ScriptRun:
+    """Add the reason why the run is no pass."""
+    explanation = look_up(CANNOT_TELL, [reason]).wording.format(**words)
+    unchecked = Finding(CANNOT_TELL, None, None, "", None, [], NOT_CHECKED, explanation)
+    return replace(run, findings=[*run.findings, unchecked])
 
 
 def _graph_only(file: str | None, line: int | None, symptom: str, names: list[str]) -> Finding:
-    explanation = "cannot tell: it happens only in graph mode, which cannot be traced"
+    explanation = CAUSES["cannot_tell graph_only"].wording
     return Finding(CANNOT_TELL, file, line, "", None, names, symptom, explanation)

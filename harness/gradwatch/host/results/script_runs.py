@@ -8,10 +8,15 @@ import msgspec
 from msgspec.structs import replace
 
 from gradwatch.host.results.records import EnvironmentInfo
+from gradwatch.shared.evidence import Evidence
 from gradwatch.shared.numeric.outcomes import SYMPTOMS
 from gradwatch.shared.protocol.findings import Finding, few, short_path
 
 Ending = Literal["finished", "stopped", "raised", "exited", "timeout", "crash", "unsupported"]
+_UNSEEN = (
+    "not checked: the values of the gradients of {} were never seen, because their graph did not "
+    "run, or ran under XLA in a distribution strategy"
+)
 
 
 class ScriptError(msgspec.Struct, frozen=True):
@@ -26,7 +31,7 @@ class ScriptError(msgspec.Struct, frozen=True):
 
 
 class SeenGradient(msgspec.Struct, frozen=True):
-    """One source of one call, over all steps. `zero` means zero at every step."""
+    """The status of one source in one call, over all steps. `zero` means zero at every step."""
 
     api: str
     file: str | None
@@ -56,16 +61,30 @@ class ScriptRun(msgspec.Struct, frozen=True):
         return [g for g in self.gradients if g.status in SYMPTOMS and not g.is_frozen]
 
     @property
+    def has_failed(self) -> bool:
+        return self.ending in ("raised", "exited", "crash")
+
+    @property
+    def evidence(self) -> Evidence:
+        """For `try`, which checks how the script ends even if it takes no gradient."""
+        has_hung = self.ending == "timeout" and not (self.gradients or self.steps)
+        faults = self.has_failed + has_hung + len(self.bad_gradients) + len(self.findings)
+        unseen = {seen.name: None for seen in self.gradients if seen.status == "symbolic"}
+        gaps = [_UNSEEN.format(few(list(unseen)))] if unseen else []
+        return Evidence(int(self.ending != "unsupported"), faults, gaps)
+
+    @property
     def is_bad(self) -> bool:
-        hung = self.ending == "timeout" and not (self.gradients or self.steps)
-        return self.ending in ("raised", "exited", "crash") or hung or bool(self.bad_gradients)
+        return self.ending != "unsupported" and not self.evidence.is_pass
 
     @property
     def signature(self) -> Hashable:
-        """Without names, messages and the API used, which change with the release alone."""
+        """What runs that behave alike share. Names, messages and APIs differ between releases."""
         error = (self.error.type, self.error.line) if self.error else None
         statuses = {(seen.line or 0, seen.index, seen.status) for seen in self.bad_gradients}
-        return self.ending, self.detail, error, tuple(sorted(statuses)), bool(self.gradients)
+        symptoms = {finding.symptom for finding in self.findings}
+        bad = tuple(sorted(statuses)) or tuple(sorted(symptoms))
+        return self.ending, self.detail, error, bad, bool(self.gradients), self.is_bad
 
     def describe(self) -> list[str]:
         lines = [str(self.error) if self.error else self.detail or self.ending]
@@ -79,7 +98,8 @@ class ScriptRun(msgspec.Struct, frozen=True):
             lines.append(f"{api}{f' at {short_path(file)}:{line}' if file else ''}: {listed}")
         if len(lines) == 1 and self.ending != "unsupported":
             lines.append("no gradient was seen")
-        return lines
+        lines += [finding.headline for finding in self.findings]
+        return lines if self.evidence.faults else [*lines, *self.evidence.unchecked]
 
 
 class Departure(NamedTuple):

@@ -1,9 +1,8 @@
 """Run every `tf.function` eagerly, as its graph would run, and report each op."""
 
-import functools
 import inspect
-import linecache
-from typing import Any, Dict, List, Optional, Sequence
+import threading
+from typing import Any, Callable, Dict, Sequence, Set
 
 import numpy as np
 import tensorflow as tf
@@ -13,65 +12,92 @@ from gradwatch.inside.intercept.listener import OpListener
 from gradwatch.inside.intercept.patches import Patches
 from gradwatch.inside.intercept.places import is_user_file
 
-_running: List["EagerExecution"] = []
+
+class _NeedsTape(BaseException):
+    """A function called `tf.gradients` unforeseen, and must start again under a tape."""
+
+
+class _ThreadState(threading.local):
+    is_in_function = False
+    tape: Any = None
 
 
 class EagerExecution:
     def __init__(self, listener: OpListener, patches: Patches) -> None:
-        self._listener = listener
-        self._tape: Any = None
-        self._set_eager, self.is_wanted = tf_private.run_functions_eagerly(patches, self._on_wish)
-        _running.append(self)
-        patches.on_undo(_running.pop)
-        patches.on_undo(lambda: self._set_eager(self.is_wanted))
+        self._listener, self._here = listener, _ThreadState()
+        self._need_a_tape: Set[Any] = set()
+        #: Whether the script itself has asked for its functions to run eagerly.
+        self.is_chosen_by_script = False
+        self._set_eager, self.is_chosen_by_script = tf_private.run_functions_eagerly(
+            patches, lambda is_eager: setattr(self, "is_chosen_by_script", is_eager)
+        )
+        patches.on_undo(lambda: self._set_eager(self.is_chosen_by_script))
         tf_private.report_eager_ops(patches, self._on_op)
+        tf_private.report_tapes(patches, listener.tape_opened, listener.tape_closed)
         tf_private.report_variable_reads(patches, self._on_variable_read)
         tf_private.report_value_exports(patches, listener.value_exported)
         tf_private.wrap_backward_steps(patches, listener.backward_step)
         tf_private.wrap_custom_gradients(patches, listener.custom_gradient_given)
         patches.wrap(tf.GradientTape, "watch", self._on_watch)
 
-    @property
+    def is_stand_in(self, tape: Any) -> bool:
+        return tape is self._here.tape
+
     def tape_for_symbolic_gradients(self) -> Any:
-        """`tf.gradients` refuses to run eagerly. A tape that watches everything stands in."""
-        return self._tape if tf.executing_eagerly() else None
+        """`tf.gradients` refuses to run eagerly, so a tape that watches everything stands in."""
+        if not tf.executing_eagerly():
+            return None
+        if self._here.tape is None and self._here.is_in_function:
+            raise _NeedsTape
+        return self._here.tape
 
     def call(
         self, original: Any, function: Any, arguments: Sequence[Any], options: Dict[str, Any]
     ) -> Any:
-        path = _file_of(function.python_function)
-        if tf.executing_eagerly() and _needs_a_graph(_code_of(function.python_function)):
+        code = _code_of(function.python_function)
+        if not tf.executing_eagerly():
+            return original(function, *arguments, **options)
+        if _needs_a_graph(code):
             self._set_eager(False)
             try:
                 return original(function, *arguments, **options)
             finally:
                 self._set_eager(True)
-        if path is None or not tf.executing_eagerly():
+        if code is not None and is_user_file(code.co_filename):
+            arguments = [_as_a_graph_takes_it(argument) for argument in arguments]
+            options = {name: _as_a_graph_takes_it(value) for name, value in options.items()}
+        if self._here.is_in_function:
             return original(function, *arguments, **options)
-        arguments = [_as_a_graph_takes_it(argument) for argument in arguments]
-        options = {name: _as_a_graph_takes_it(value) for name, value in options.items()}
-        if self._tape is not None or not _asks_for_symbolic_gradients(path):
-            return original(function, *arguments, **options)
+        self._here.is_in_function = True
         try:
-            with tf.GradientTape(persistent=True) as self._tape:
-                return original(function, *arguments, **options)
+            return self._call_outermost(code, lambda: original(function, *arguments, **options))
         finally:
-            self._tape = None
+            self._here.is_in_function = False
 
-    def _on_wish(self, is_wanted: bool) -> None:
-        self.is_wanted = is_wanted
+    def _call_outermost(self, code: Any, call: Callable[[], Any]) -> Any:
+        if code not in self._need_a_tape and not _calls_tf_gradients(code):
+            try:
+                return call()
+            except _NeedsTape:
+                self._need_a_tape.add(code)
+        try:
+            with tf.GradientTape(persistent=True) as self._here.tape:
+                return call()
+        finally:
+            self._here.tape = None
 
     def _on_op(self, name: str, inputs: Any, attrs: Any, outputs: Any) -> None:
         # A tape decides whether to record an op only after this callback.
-        for tensor in inputs if self._tape is not None else ():
-            if isinstance(tensor, tf_private.EagerTensor) and tensor.dtype.is_floating:
-                self._tape.watch(tensor)
+        if self._here.tape is not None:
+            for tensor in inputs:
+                if isinstance(tensor, tf_private.EagerTensor) and tensor.dtype.is_floating:
+                    self._here.tape.watch(tensor)
         self._listener.op_ran(name, inputs, attrs, outputs)
 
     def _on_variable_read(self, variable: Any) -> None:
         if tf.executing_eagerly():
-            if self._tape is not None and variable.dtype.is_floating:
-                self._tape.watch(variable)
+            if self._here.tape is not None and variable.dtype.is_floating:
+                self._here.tape.watch(variable)
             self._listener.variable_read(variable)
 
     def _on_watch(self, original: Any, tape: Any, tensor: Any) -> None:
@@ -80,32 +106,23 @@ class EagerExecution:
             self._listener.tensor_watched(tape, each)
 
 
-def script_wants_graphs() -> bool:
-    """False once the script itself has asked for its functions to run eagerly."""
-    return not _running[-1].is_wanted if _running else True
-
-
 def _code_of(function: Any) -> Any:
     function = inspect.unwrap(function)
-    # A method's wrapper holds the real one.
+    # A bound method keeps its function in `__func__`.
     return getattr(getattr(function, "__func__", function), "__code__", None)
 
 
 def _needs_a_graph(code: Any) -> bool:
-    """Run eagerly, the helpers of forward mode can call each other without end."""
-    if code is None or code.co_filename.endswith("forwardprop.py"):
-        return code is not None
-    return "hessians" in code.co_names and is_user_file(code.co_filename)
+    """`tf.hessians` has no eager form, and forward mode's helpers recurse without end eagerly."""
+    if code is None:
+        return False
+    is_hessians = "hessians" in code.co_names and is_user_file(code.co_filename)
+    return is_hessians or bool(code.co_filename.endswith("forwardprop.py"))
 
 
-def _file_of(function: Any) -> Optional[str]:
-    code = _code_of(function)
-    return code.co_filename if code is not None and is_user_file(code.co_filename) else None
-
-
-@functools.lru_cache(maxsize=None)
-def _asks_for_symbolic_gradients(path: str) -> bool:
-    return any(".gradients(" in line for line in linecache.getlines(path))
+def _calls_tf_gradients(code: Any) -> bool:
+    """Seeing the call beforehand saves starting the function twice."""
+    return code is not None and "gradients" in code.co_names and is_user_file(code.co_filename)
 
 
 def _as_a_graph_takes_it(argument: Any) -> Any:

@@ -38,7 +38,7 @@ class _Finder:
 
 
 def after_importing(names: Sequence[str], callback: Callable[[], None]) -> Callable[[], None]:
-    """Returns the function that ends it."""
+    """Call `callback` after each import of one of `names`. Return a function that stops this."""
     finder = _Finder(names, callback)
     sys.meta_path.insert(0, finder)
     return lambda: sys.meta_path.remove(finder)

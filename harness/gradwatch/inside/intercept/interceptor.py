@@ -8,27 +8,30 @@ import tensorflow as tf
 from gradwatch.inside.intercept import keras_private, tf_private
 from gradwatch.inside.intercept.eager import EagerExecution
 from gradwatch.inside.intercept.import_hook import after_importing
-from gradwatch.inside.intercept.listener import Listener, OpListener, Request
+from gradwatch.inside.intercept.listener import Listener, Request
 from gradwatch.inside.intercept.patches import Patches
 from gradwatch.inside.intercept.places import is_library_arithmetic
 
-# With the position of `unconnected_gradients`, after the target and the sources.
+# Each method has the position of `unconnected_gradients`, counted after the target and the sources.
 _TAPE_METHODS = {"gradient": 1, "jacobian": 0, "batch_jacobian": 0}
 
 
 class Interceptor:
-    def __init__(self, listener: Listener, patches: Patches) -> None:
-        self._listener, self._patches = listener, patches
+    """Sends a listener the events that it overrides. With `eager`, functions run eagerly."""
+
+    def __init__(
+        self, listener: Listener, patches: Patches, eager: Optional[EagerExecution] = None
+    ) -> None:
+        self._listener, self._patches, self._eager = listener, patches, eager
         self._inside = threading.local()
-        self._eager: Optional[EagerExecution] = None
         if self._hears("gradients_asked"):
             for method in filter(vars(tf.GradientTape).__contains__, _TAPE_METHODS):
                 patches.wrap(tf.GradientTape, method, self._tape_method(method))
             tf_private.wrap_symbolic_gradients(patches, self._symbolic_gradients)
         if self._hears("tape_opened"):
             tf_private.report_tapes(patches, listener.tape_opened, listener.tape_closed)
-        if isinstance(listener, OpListener):
-            self._eager = EagerExecution(listener, patches)
+        if self._hears("variable_made"):
+            tf_private.report_new_variables(patches, listener.variable_made)
         if self._hears("function_called"):
             tf_private.wrap_function_calls(patches, self._function_call)
         self._patch_keras()
@@ -38,26 +41,29 @@ class Interceptor:
         return getattr(type(self._listener), event) is not getattr(Listener, event)
 
     def _patch_keras(self) -> None:
-        """Again after each import, since TensorFlow loads Keras on first use."""
+        """This runs again after each import, since TensorFlow loads Keras on first use."""
+        keras_private.require_classes()
         listener, patches = self._listener, self._patches
         if self._hears("gradients_applied"):
             for optimizer in keras_private.optimizer_classes("apply_gradients"):
                 patches.wrap(optimizer, "apply_gradients", self._apply_gradients)
             for optimizer in keras_private.optimizer_classes("apply"):
                 patches.wrap(optimizer, "apply", self._apply)
-        for method in ("fit", "train_on_batch") if self._hears("model_fitted") else ():
-            for model in keras_private.model_classes(method):
-                patches.wrap(model, method, self._fit)
+        if self._hears("model_fitted"):
+            for method in ("fit", "train_on_batch"):
+                for model in keras_private.model_classes(method):
+                    patches.wrap(model, method, self._fit)
         if self._hears("model_compiled"):
             for model in keras_private.model_classes("compile"):
                 patches.notify(model, "compile", listener.model_compiled)
         if self._hears("part_made"):
             for part in keras_private.part_classes():
                 patches.notify(part, "__init__", listener.part_made)
-        for layer in keras_private.layer_classes() if self._hears("weight_added") else ():
-            patches.wrap(layer, "add_weight", self._add_weight)
-        for layer in keras_private.layer_classes() if self._hears("layer_called") else ():
-            patches.wrap(layer, "__call__", self._layer_call)
+        for layer in keras_private.layer_classes():
+            if self._hears("weight_added"):
+                patches.wrap(layer, "add_weight", self._add_weight)
+            if self._hears("layer_called"):
+                patches.wrap(layer, "__call__", self._layer_call)
         if self._eager is not None:
             keras_private.skip_graph_summaries(patches)
         if self._hears("trainable_set"):
@@ -70,9 +76,7 @@ class Interceptor:
 
             named = [options[name] for name in ("target", "sources", "source") if name in options]
             given = [*arguments, *named]
-            is_stand_in = (
-                self._eager is not None and tape is self._eager.tape_for_symbolic_gradients
-            )
+            is_stand_in = self._eager is not None and self._eager.is_stand_in(tape)
             if len(given) < 2 or is_stand_in or is_library_arithmetic():
                 return compute()
             fill = options.get("unconnected_gradients", given[2 + _TAPE_METHODS[method] :][:1])
@@ -84,7 +88,7 @@ class Interceptor:
         return around
 
     def _symbolic_gradients(self, original: Any, ys: Any, xs: Any, *more: Any, **named: Any) -> Any:
-        tape = self._eager.tape_for_symbolic_gradients if self._eager else None
+        tape = self._eager.tape_for_symbolic_gradients() if self._eager else None
         seeds, has_stops, fill = tf_private.symbolic_gradient_options(more)
         targets, sources = tf_private.flatten(ys), tf_private.flatten(xs)
 
@@ -120,7 +124,7 @@ class Interceptor:
     def _apply(
         self, original: Any, optimizer: Any, grads: Any, trainable_variables: Any = None
     ) -> Any:
-        """Keras 3's own entry, which `apply_gradients` calls."""
+        """Keras 3's optimizers also have `apply`, which takes gradients and variables apart."""
         variables = trainable_variables
         if variables is None:
             variables = keras_private.built_for(optimizer) or [None] * len(grads)
@@ -134,7 +138,7 @@ class Interceptor:
     def _applying(
         self, optimizer: Any, gradients: List[Any], variables: List[Any], apply: Callable[..., Any]
     ) -> Any:
-        """One event, however many optimizers and base classes pass the call on."""
+        """The listener hears one event, however many wrappers and base classes pass it on."""
         if getattr(self._inside, "optimizer", False) or len(gradients) != len(variables):
             return apply(gradients)
         self._inside.optimizer = True
@@ -153,7 +157,7 @@ class Interceptor:
 
     def _fit(self, original: Any, model: Any, *arguments: Any, **options: Any) -> Any:
         x, y = [*arguments, *(options.get(name) for name in ("x", "y")[len(arguments) :])][:2]
-        if self._hears("batch_trained") and hasattr(model, "train_step"):
+        if self._eager is not None and hasattr(model, "train_step"):
             owner = next(kind for kind in type(model).__mro__ if "train_step" in vars(kind))
             self._patches.wrap(owner, "train_step", self._train_step)
         return self._listener.model_fitted(

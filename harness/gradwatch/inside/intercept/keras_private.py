@@ -1,7 +1,9 @@
 """What differs between Keras 2, Keras 3 and the Keras inside TensorFlow, or is private to them."""
 
 import inspect
+import re
 import sys
+from types import FrameType
 from typing import Any, Callable, Iterator, List, Optional, Tuple
 
 from gradwatch.inside.intercept.patches import Patches
@@ -14,6 +16,56 @@ _STEP_FUNCTIONS = ("train_step", "run_step", "one_step_on_data", "train_function
 
 def is_library_code(function_or_class: Any) -> bool:
     return str(function_or_class.__module__).startswith(_LIBRARIES)
+
+
+def require_classes() -> None:
+    """Raise RuntimeError if a loaded Keras lacks a class that gradwatch has to watch.
+
+    The Keras inside TensorFlow 2.5 and older is not checked, since it can no longer change.
+    """
+    for package in ("keras", "tf_keras"):
+        version = getattr(sys.modules.get(package), "__dict__", {}).get("__version__", "0")
+        if [int(part) for part in re.findall(r"\d+", version)[:2]] < [2, 6]:
+            continue
+        wanted = {
+            "an optimizer with `apply_gradients`": optimizer_classes("apply_gradients"),
+            "a model with `fit`": model_classes("fit"),
+            "a model with `compile`": model_classes("compile"),
+            "a layer with `add_weight`": layer_classes(),
+        }
+        for what, classes in wanted.items():
+            if not any(kind.__module__.startswith(f"{package}.") for kind in classes):
+                raise RuntimeError(
+                    f"gradwatch cannot find {what} in {package} {version}, so it cannot watch "
+                    "this Keras. Upgrade gradwatch, or use an older Keras."
+                )
+
+
+def is_a(thing: Any, *words: str) -> bool:
+    """Whether the name of the object's class, or of a base class, has one of the words."""
+    return any(word in kind.__name__ for kind in type(thing).__mro__ for word in words)
+
+
+def inner_optimizers(optimizer: Any) -> List[Any]:
+    """Return the optimizers that this one wraps, as LossScaleOptimizer and MultiOptimizer do."""
+    found = []
+    for held in vars(optimizer).values():
+        members = held if isinstance(held, (list, tuple)) else [held]
+        for member in members:
+            # TensorFlow Addons keeps each optimizer in a dictionary with its layers.
+            member = member.get("optimizer") if isinstance(member, dict) else member
+            if hasattr(type(member), "apply_gradients") and member is not optimizer:
+                found += [member, *inner_optimizers(member)]
+    return found
+
+
+def is_building_a_layer(frame: FrameType) -> bool:
+    return frame.f_code.co_name in ("__init__", "build", "call", "_build_from_signature")
+
+
+def is_restoring_trainable(frame: FrameType) -> bool:
+    """Around `fit`, Keras 2 puts each layer's `trainable` back to what it was at `compile`."""
+    return frame.f_code.co_name == "_set_trainable_state"
 
 
 def optimizer_classes(method: str) -> Iterator[Any]:
@@ -30,7 +82,7 @@ def layer_classes() -> Iterator[Any]:
 
 
 def tensorflow_variables(weight: Any) -> List[Any]:
-    """What holds a weight's value: none before it has one, and one for each replica."""
+    """Return the `tf.Variable`s behind a weight: one for each replica, or none before its build."""
     held = vars(weight)
     inner = held.get("_value", held.get("_variable", weight))
     return [] if inner is None else list(vars(inner).get("_values", [inner]))
@@ -71,7 +123,7 @@ def is_graph_of(model: Any, inner: Any) -> bool:
 
 
 def constant_learning_rate(optimizer: Any) -> Optional[float]:
-    """None for a schedule."""
+    """Return None if the optimizer has a schedule."""
     held = vars(optimizer)
     rate = held.get("_learning_rate", held.get("_hyper", {}).get("learning_rate"))
     return (

@@ -1,4 +1,4 @@
-"""The events of a running script. A listener overrides those that it wants, and only those cost.
+"""The events of a running script. Only the events that a listener overrides are intercepted.
 
 An event that comes with a function surrounds the action: the listener calls that function, and
 returns its result.
@@ -16,7 +16,7 @@ class Request(NamedTuple):
     tape: Any
     targets: List[Any]
     sources: List[Any]
-    # Whether a source with no way to the target gets zeros, and not None.
+    # Whether a source that is not connected to the target gets zeros instead of None.
     fills_zeros: bool
 
     @property
@@ -25,7 +25,7 @@ class Request(NamedTuple):
 
 
 class Listener:
-    """Training, as the script runs it: eagerly, or while it builds a graph."""
+    """Hears training as the script runs it: eagerly, or while it builds a graph."""
 
     def gradients_asked(self, request: Request, compute: Action) -> Any:
         return compute()
@@ -39,9 +39,9 @@ class Listener:
         return fit()
 
     def batch_trained(self, model: Any, batch: Any, step: Callable[..., Any]) -> Any:
-        """Only for a listener that runs functions eagerly: it hides the step from AutoGraph.
+        """Keras runs `train_step`. `step` may be given another batch.
 
-        `step` may be given another batch.
+        It is heard only while functions run eagerly, since it would hide the step from AutoGraph.
         """
         return step()
 
@@ -57,7 +57,10 @@ class Listener:
         pass
 
     def part_made(self, part: Any) -> None:
-        """A Keras layer, symbolic operation or optimizer, from inside its constructor."""
+        """The constructor of a Keras layer, symbolic operation or optimizer is running."""
+
+    def variable_made(self, variable: Any) -> None:
+        pass
 
     def weight_added(self, layer: Any, weight: Any) -> None:
         pass
@@ -72,8 +75,8 @@ class Listener:
         pass
 
 
-class OpListener(Listener):
-    """Single ops too. To show them, every `tf.function` runs eagerly."""
+class OpListener:
+    """Hears single ops. To show them, every `tf.function` runs eagerly."""
 
     def op_ran(self, name: str, inputs: Sequence[Any], attrs: Any, outputs: Sequence[Any]) -> None:
         raise NotImplementedError
@@ -92,7 +95,13 @@ class OpListener(Listener):
     def custom_gradient_given(
         self, name: str, inputs: Sequence[Any], outputs: Sequence[Any], backward: Callable[..., Any]
     ) -> Callable[..., Any]:
-        """Returns the backward function to use."""
+        """Return the gradient function that the tape is to record."""
+        raise NotImplementedError
+
+    def tape_opened(self, tape: Any) -> None:
+        raise NotImplementedError
+
+    def tape_closed(self, tape: Any) -> None:
         raise NotImplementedError
 
     def tensor_watched(self, tape: Any, tensor: Any) -> None:

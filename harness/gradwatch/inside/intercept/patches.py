@@ -12,7 +12,7 @@ class Patches:
         self._wrapped: Set[Tuple[int, str]] = set()
 
     def wrap(self, owner: Any, name: str, around: Callable[..., Any]) -> None:
-        """Call `around(original, *arguments)` instead. Wrapping twice changes nothing."""
+        """Call `around(original, *arguments)` instead. Wrapping it twice changes nothing."""
         if not self._is_first_time(owner, name):
             return
         original = getattr(owner, name)
@@ -52,6 +52,12 @@ class Patches:
 
         setattr(owner, name, original.setter(setter))
         self.on_undo(lambda: setattr(owner, name, original))
+
+    def nested(self) -> "Patches":
+        """Return patches that may wrap the same attributes again, and are undone with these."""
+        inner = Patches()
+        self.on_undo(inner.close)
+        return inner
 
     def on_undo(self, action: Callable[[], Any]) -> None:
         self._undo.append(action)

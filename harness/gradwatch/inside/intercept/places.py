@@ -5,6 +5,7 @@ import linecache
 import os
 import re
 import sys
+import traceback
 from types import FrameType
 from typing import Any, Iterable, Iterator, List, NamedTuple, Optional
 
@@ -33,7 +34,7 @@ class Place(NamedTuple):
 
     @property
     def shown_file(self) -> str:
-        """In Jupyter, the cell and not the temporary file that its code is compiled under."""
+        """In Jupyter this names the cell, not the temporary file that holds its code."""
         shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         number = getattr(getattr(shell, "compile", None), "_filename_map", {}).get(self.file)
         return self.file if number is None else f"Cell In[{number}]"
@@ -54,11 +55,19 @@ def claim_for_user(paths: Iterable[Optional[str]]) -> None:
 
 
 def frames() -> Iterator[FrameType]:
-    """From the caller outwards."""
+    """Yield the frames of the stack, from the caller outwards."""
     frame: Optional[FrameType] = sys._getframe(1)
     while frame is not None:
         yield frame
         frame = frame.f_back
+
+
+def raised_at(error: BaseException) -> Optional[Place]:
+    """Return the innermost of the user's lines in the error's traceback."""
+    entries = reversed(traceback.extract_tb(error.__traceback__))
+    return next(
+        (Place(e.filename, e.lineno or 0) for e in entries if is_user_file(e.filename)), None
+    )
 
 
 def user_place() -> Optional[Place]:

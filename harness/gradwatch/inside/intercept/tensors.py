@@ -1,11 +1,11 @@
 """Read TensorFlow's and Keras's values as NumPy's."""
 
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 import tensorflow as tf
 
-from gradwatch.inside.intercept import tf_private
+from gradwatch.inside.intercept import keras_private, tf_private
 from gradwatch.shared.numeric.members import Absent, Ragged, Tree
 from gradwatch.shared.numeric.tolerances import Array
 
@@ -13,7 +13,7 @@ _SPARSE = (tf.IndexedSlices, tf.SparseTensor)
 
 
 def read_tensor(value: Any) -> Tree:
-    """For `numeric.members.gather`: None for anything that is not a kind of tensor."""
+    """Convert a tensor for `numeric.members.gather`. Return None for anything else."""
     try:
         if hasattr(value, "flat_values"):
             lengths = [np.diff(to_array(splits)).tolist() for splits in value.nested_row_splits]
@@ -49,6 +49,29 @@ def _is_dense(value: Any) -> bool:
     return hasattr(value, "numpy") or hasattr(value, "graph")
 
 
+def eager_tensor_in(held: Any) -> Any:
+    """Return an eager tensor itself, a variable's handle, the values of indexed slices, or None."""
+    if isinstance(held, tf.IndexedSlices):
+        held = held.values
+    if not isinstance(held, tf_private.EagerTensor):
+        try:
+            held = held.handle
+        # A distributed variable has a handle only inside a replica.
+        except (AttributeError, ValueError):
+            return None
+    return held if isinstance(held, tf_private.EagerTensor) else None
+
+
+def variable_key(held: Any) -> Optional[int]:
+    """Return a number that is the same for a variable, its Keras wrapper and its handle."""
+    if not hasattr(held, "assign"):
+        return None
+    handle = eager_tensor_in(held)
+    for copy in keras_private.tensorflow_variables(held)[:1]:
+        handle = eager_tensor_in(copy) if handle is None else handle
+    return id(held) if handle is None else tf_private.serial_number(handle)
+
+
 def dense_part(gradient: Any) -> Any:
     """The tensor that holds a gradient's numbers, or None."""
     values = gradient.values if isinstance(gradient, tf.IndexedSlices) else gradient
@@ -59,7 +82,7 @@ def dense_part(gradient: Any) -> Any:
 
 
 def copied_after(op: Any, gradients: Any) -> Any:
-    """In a graph: the same gradients, which are not ready until `op` has run."""
+    """In a graph, return copies of the gradients that are not ready until `op` has run."""
 
     def copy(gradient: Any) -> Any:
         if dense_part(gradient) is None:

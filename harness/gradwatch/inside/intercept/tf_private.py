@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from gradwatch.inside.intercept.patches import Patches
 from gradwatch.inside.intercept.places import frames
+from gradwatch.inside.intercept.threads import is_python_thread
 
 Around = Callable[..., Any]
 _XLA_SWITCHES = ("_jit_compile", "_experimental_compile")
@@ -16,7 +17,7 @@ _FUNCTION_MODULES = ("eager.polymorphic_function.polymorphic_function", "eager.d
 
 
 def _module(*candidates: str) -> Any:
-    """The first of these under tensorflow.python that this release has."""
+    """Import the first of these modules of `tensorflow.python` that this release has."""
     for name in candidates[:-1]:
         try:
             return importlib.import_module("tensorflow.python." + name)
@@ -47,7 +48,7 @@ def wrap_symbolic_gradients(patches: Patches, around: Around) -> None:
 
 
 def symbolic_gradient_options(more: Sequence[Any]) -> Tuple[Any, bool, Any]:
-    """Of the arguments after `xs`: `grad_ys`, whether any is to be stopped, and the fill."""
+    """Return `grad_ys`, whether `stop_gradients` was given, and `unconnected_gradients`."""
     seeds, _, _, _, _, stops, fill = [*more, *[None] * 7][:7]
     return None if seeds is None else flatten(seeds), stops is not None, fill or "none"
 
@@ -64,6 +65,18 @@ def is_building_for_xla() -> bool:
     return False
 
 
+def can_count_under_xla() -> bool:
+    """A compiled function can write only to a variable on its own device, which a replica lacks."""
+    with outside_graphs():
+        is_eager = tf.executing_eagerly()
+    return is_eager and not tf.distribute.has_strategy()
+
+
+def outside_graphs() -> Any:
+    """Return `tf.init_scope()`, which the oldest releases do not export."""
+    return _ops.init_scope()
+
+
 def python_op(function: Callable[..., bool], tensors: List[Any]) -> Any:
     return _module("ops.script_ops").py_func(function, tensors, tf.bool)
 
@@ -76,15 +89,25 @@ def report_eager_ops(patches: Patches, on_op: Callable[[str, Any, Any, Any], Non
     """`on_op(name, inputs, attrs, outputs)` is called while the op's Python stack is at hand."""
     callbacks, core = _module("framework.op_callbacks"), _module("eager.core")
 
+    context, is_active = _module("eager.context").context(), [True]
+
     def callback(name: Any, inputs: Any, attrs: Any, outputs: Any, *_: Any, **place: Any) -> None:
-        if place.get("graph") is None and tf.executing_eagerly():
+        if is_active and place.get("graph") is None and tf.executing_eagerly():
             on_op(name.decode() if isinstance(name, bytes) else name, inputs, attrs, outputs or ())
 
     def decline(*_: Any) -> None:
+        # Each thread has its own list of callbacks, which only that thread can add to.
+        if callback not in context.op_callbacks and is_python_thread():
+            callbacks.add_op_callback(callback)
         raise core._FallbackException
 
+    def remove() -> None:
+        is_active.clear()
+        if callback in context.op_callbacks:
+            callbacks.remove_op_callback(callback)
+
     callbacks.add_op_callback(callback)
-    patches.on_undo(lambda: callbacks.remove_op_callback(callback))
+    patches.on_undo(remove)
     # The C fast path reads variables without telling any callback. Its module is taken from the
     # ops, because on 2.1 an import by name gives a second copy.
     held = vars(_module("ops.gen_math_ops"))
@@ -98,7 +121,7 @@ def wrap_execution(patches: Patches, around: Around) -> None:
 
 
 def run_op(name: str, count: int, inputs: Sequence[Any], attrs: Sequence[Any]) -> List[Any]:
-    """Unseen by tapes and listeners. `attrs` has names and values in turn."""
+    """Run an op that no tape or listener sees. `attrs` has names and values in turn."""
     context = _module("eager.context").context()
     return list(_execute(name.encode(), count, list(inputs), tuple(attrs), context) or ())
 
@@ -144,6 +167,14 @@ def report_variable_reads(patches: Patches, on_read: Callable[[Any], None]) -> N
     patches.notify(_module("ops.resource_variable_ops"), "variable_accessed", on_read)
 
 
+def report_new_variables(patches: Patches, on_made: Callable[[Any], None]) -> None:
+    def construct(original: Any, variable: Any, *arguments: Any, **options: Any) -> None:
+        original(variable, *arguments, **options)
+        on_made(variable)
+
+    patches.wrap(_module("ops.resource_variable_ops").ResourceVariable, "__init__", construct)
+
+
 def report_value_exports(patches: Patches, on_export: Callable[[Any], None]) -> None:
     """`.numpy()`, `float()` and `__array__` all end up here. The buffer protocol does not."""
     patches.notify(_ops._EagerTensorBase, "_numpy", on_export)
@@ -183,13 +214,14 @@ def wrap_custom_gradients(patches: Patches, replace: Around) -> None:
 
 
 def wrap_function_calls(patches: Patches, around: Around) -> None:
-    patches.wrap(_module(*_FUNCTION_MODULES).Function, "__call__", around)
+    if hasattr(tf, "function"):
+        patches.wrap(_module(*_FUNCTION_MODULES).Function, "__call__", around)
 
 
 def run_functions_eagerly(
-    patches: Patches, on_wish: Callable[[bool], None]
+    patches: Patches, on_switch: Callable[[bool], None]
 ) -> Tuple[Callable[[bool], None], bool]:
-    """Returns the switch, and how it stood. The script's own calls of it go to `on_wish`."""
+    """Return TensorFlow's switch and how it stood. The script's own calls go to `on_switch`."""
     functions = _module("eager.def_function")
     switch = getattr(tf.config, "run_functions_eagerly", None) or functions.run_functions_eagerly
     ask = getattr(tf.config, "functions_run_eagerly", lambda: functions.RUN_FUNCTIONS_EAGERLY)
@@ -197,7 +229,7 @@ def run_functions_eagerly(
     switch(True)
     for name in ("run_functions_eagerly", "experimental_run_functions_eagerly"):
         if hasattr(tf.config, name):
-            patches.wrap(tf.config, name, lambda _, run_eagerly: on_wish(run_eagerly))
+            patches.wrap(tf.config, name, lambda _, run_eagerly: on_switch(run_eagerly))
 
     def unconverted(original: Any, function: Any, args: Any, kwargs: Any, *a: Any, **k: Any) -> Any:
         # Converted code has other line numbers. Graphs, as in Dataset.map, still need it.
@@ -214,16 +246,25 @@ def uses_xla(function: Any) -> bool:
 
 
 def turn_xla_off(function: Any) -> None:
-    """Before the function's first call."""
+    """This has an effect only before the function's first call."""
     for name in filter(vars(function).get, _XLA_SWITCHES):
         setattr(function, name, False)
 
 
-def plain_counter() -> Any:
-    """A variable that no distribution strategy mirrors, and no layer or function claims."""
+def plain_counter(*shape: int) -> Any:
+    """Make integer zeros that no distribution strategy mirrors, and no layer or function claims."""
     with tf.init_scope():
         make = _module("ops.resource_variable_ops").ResourceVariable
-        return make(0, trainable=False, dtype=tf.int64)
+        return make(tf.zeros(shape, tf.int64), trainable=False, dtype=tf.int64)
+
+
+def is_first_replica() -> bool:
+    """True outside a distribution strategy too."""
+    find = getattr(getattr(tf, "distribute", None), "get_replica_context", None)
+    replica = find() if find else None
+    if replica is None or replica.num_replicas_in_sync == 1:
+        return True
+    return not tf.get_static_value(replica.replica_id_in_sync_group)
 
 
 def is_copying_to_replicas() -> bool:
@@ -232,20 +273,21 @@ def is_copying_to_replicas() -> bool:
 
 
 def peek(tensor: Any) -> Any:
-    """The value, without counting as an export."""
+    """Return the tensor's array, without telling a listener that it left TensorFlow."""
     return tensor._numpy_internal()
 
 
 def serial_number(tensor: Any) -> int:
-    """Grows with each tensor that is made."""
+    """TensorFlow numbers eager tensors in the order in which they are made."""
     return int(tensor._id)
 
 
 def next_serial_number() -> int:
-    """Without making a tensor, which would fix TensorFlow's configuration."""
+    """This makes no tensor, since the first one would fix TensorFlow's configuration."""
     return int(_ops.uid())
 
 
+@functools.lru_cache(maxsize=None)
 def is_declared_not_differentiable(op_name: str) -> bool:
     try:
         return _ops._gradient_registry.lookup(op_name) is None
@@ -258,7 +300,7 @@ def watches_variables(tape: Any) -> bool:
 
 
 def public_name(function: Any) -> str:
-    """Such as `tf.concat`, or nothing."""
+    """Return the name under which the function is exported, such as `tf.concat`, or ""."""
     while inspect.isfunction(function):
         if vars(function).get("_tf_api_names"):
             return "tf." + str(min(vars(function)["_tf_api_names"], key=len))
@@ -270,7 +312,7 @@ def public_name(function: Any) -> str:
 
 
 def gradient_functions() -> List[str]:
-    """The ops that have one. The rest of the registry is declared not differentiable."""
+    """Return the ops with a gradient function. Other registered ops are not differentiable."""
     registry = _ops._gradient_registry
     return sorted(name for name in registry.list() if registry.lookup(name) is not None)
 
@@ -286,5 +328,5 @@ def report_gradient_lookups(patches: Patches, on_lookup: Callable[[str], None]) 
 
 
 def forget_forward_mode_traces() -> None:
-    """After 32 traces of an op, forward mode drops static shapes, and so has a memory."""
+    """After 32 traces of an op forward mode drops static shapes, which changes later results."""
     getattr(_module("eager.forwardprop"), "_TRACE_COUNT", {}).clear()

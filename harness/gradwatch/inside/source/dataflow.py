@@ -6,15 +6,35 @@ This is what tells a detour, which comes back into the loss, from logging, which
 import ast
 import functools
 import linecache
-from types import CodeType
 from typing import FrozenSet, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
 
-from gradwatch.inside.trace.records import Call
+from gradwatch.inside.intercept.places import Place
 
 _RETURNED = "return"
 _MUTATORS = ("append", "extend", "insert", "add", "update", "setdefault", "fill")
 _SHAPE_FUNCTIONS = ("shape", "ndim", "size", "zeros_like", "ones_like", "empty_like")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+class Code(NamedTuple):
+    """A function of the user's, or the top level of a module, which is named "<module>"."""
+
+    file: str
+    name: str = "<module>"
+    first_line: int = 1
+    local_names: FrozenSet[str] = frozenset()
+
+
+class StackEntry(NamedTuple):
+    """One of the user's frames, known by a number, at the line that it had reached."""
+
+    frame: int
+    code: Code
+    line: int
+
+    @property
+    def place(self) -> Place:
+        return Place(self.code.file, self.line)
 
 
 class CallOut(NamedTuple):
@@ -26,7 +46,7 @@ class CallOut(NamedTuple):
 
 
 class Statement(NamedTuple):
-    """Attributes count as names with a leading dot, whichever object they are on."""
+    """The names that a statement uses. An attribute is a name with a leading dot, on any object."""
 
     first: int
     last: int
@@ -36,7 +56,7 @@ class Statement(NamedTuple):
     calls: Tuple[CallOut, ...]
 
 
-def flows(export: Sequence[Call], entry: Sequence[Call]) -> bool:
+def flows(export: Sequence[StackEntry], entry: Sequence[StackEntry]) -> bool:
     """Whether what left TensorFlow at one stack can be what came in at the other."""
     shared = 0
     while shared < min(len(export), len(entry)) and export[shared] == entry[shared]:
@@ -60,32 +80,32 @@ def flows(export: Sequence[Call], entry: Sequence[Call]) -> bool:
     return False
 
 
-def is_kept(export: Sequence[Call]) -> bool:
-    """False for a value that is only printed."""
+def is_kept(export: Sequence[StackEntry]) -> bool:
+    """Whether the statement that exports a value stores it, rather than only printing it."""
     statement = statement_at(export[-1].code, export[-1].line) if export else None
     return statement is not None and bool(statement.rebinds or statement.changes)
 
 
 @functools.lru_cache(maxsize=4096)
-def statement_at(code: CodeType, line: int) -> Optional[Statement]:
+def statement_at(code: Code, line: int) -> Optional[Statement]:
     return next((s for s in statements_of(code) if s.first <= line <= s.last), None)
 
 
-def _leaving(calls: Sequence[Call]) -> Tuple[bool, Set[str]]:
+def _leaving(calls: Sequence[StackEntry]) -> Tuple[bool, Set[str]]:
     """Whether these frames return the value, and the names outside them that now hold it."""
     is_carried = True
     stored: Set[str] = set()
     for call in reversed(calls):
-        if call.code.co_name.startswith("<") and call.code.co_name != "<module>":
+        if call.code.name.startswith("<") and call.code.name != "<module>":
             continue
         names = _spread(call.code, stored, call.line, is_carried, None)
         is_carried = _RETURNED in names
-        stored = names - {_RETURNED} - set(call.code.co_varnames)
+        stored = names - {_RETURNED} - call.code.local_names
     return is_carried, stored
 
 
 def _spread(
-    code: CodeType, names: Set[str], start: int, from_start: bool, until: Optional[int]
+    code: Code, names: Set[str], start: int, from_start: bool, until: Optional[int]
 ) -> Set[str]:
     """The names that hold the value after the statements from line `start` up to `until`."""
     statements = statements_of(code)
@@ -105,13 +125,13 @@ def _spread(
 
 
 @functools.lru_cache(maxsize=1024)
-def statements_of(code: CodeType) -> List[Statement]:
-    scope: ast.AST = parsed(code.co_filename)
-    if code.co_name != "<module>":
-        named = [n for n in ast.walk(scope) if isinstance(n, _SCOPES) and n.name == code.co_name]
+def statements_of(code: Code) -> List[Statement]:
+    scope: ast.AST = parsed(code.file)
+    if code.name != "<module>":
+        named = [n for n in ast.walk(scope) if isinstance(n, _SCOPES) and n.name == code.name]
         if not named:
             return []
-        scope = min(named, key=lambda node: abs(node.lineno - code.co_firstlineno))
+        scope = min(named, key=lambda node: abs(node.lineno - code.first_line))
     return [_summarise(node) for node in _own_statements(scope)]
 
 
@@ -132,7 +152,7 @@ def _own_statements(scope: ast.AST) -> Iterator[ast.stmt]:
 
 
 def _summarise(statement: ast.stmt) -> Statement:
-    """Of a compound statement, only the header."""
+    """For a compound statement, such as `for`, this covers only the header."""
     heads = [n for n in ast.iter_child_nodes(statement) if isinstance(n, (ast.expr, ast.withitem))]
     nodes = [node for head in heads for node in ast.walk(head)]
     stored = [node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)]

@@ -1,15 +1,22 @@
 """What the text of the user's code says, where running five steps of it cannot."""
 
 import ast
+import functools
 import re
 from typing import Iterable, Iterator, List, Optional, Set
 
 from gradwatch.inside.intercept.places import Place
-from gradwatch.inside.source.dataflow import names_in, parsed, statement_at, statements_of
-from gradwatch.inside.trace.records import Call
+from gradwatch.inside.source.dataflow import (
+    StackEntry,
+    names_in,
+    parsed,
+    statement_at,
+    statements_of,
+)
 
 _TRAINING_CALLS = ("gradient", "gradients", "minimize", "fit", "train_on_batch")
 UPDATE_CALLS = ("apply_gradients", "apply", "minimize", "assign_sub", "assign_add", "assign")
+_SETTERS = ("assign", "assign_add", "assign_sub", "set_value", "set_weights", "load_weights")
 
 
 def method_calls(node: ast.AST, methods: Iterable[str]) -> Iterator[ast.Call]:
@@ -37,21 +44,47 @@ def has_updates(files: Iterable[str]) -> bool:
     return any(True for file in files for _ in method_calls(parsed(file), UPDATE_CALLS))
 
 
-def is_set_by_hand(name: str, files: Iterable[str]) -> bool:
-    """Whether some line assigns to a variable of this name, as a schedule does."""
-    word = name.rpartition(".")[2]
-    for file in files:
-        for call in method_calls(parsed(file), ("set_value", *UPDATE_CALLS[3:])):
-            assert isinstance(call.func, ast.Attribute)
-            target = call.args[0] if call.func.attr == "set_value" else call.func.value
-            if word in (getattr(target, "id", None), getattr(target, "attr", None)):
-                return True
-    return False
+def is_set_by_hand(names: Iterable[str], files: Iterable[str]) -> bool:
+    """Whether some line sets the variable or the model that has one of these names.
+
+    A schedule sets a coefficient that way, and a target network is copied from another.
+    """
+    words = {name.rpartition(".")[2] for name in names}
+    return any(not words.isdisjoint(_names_set_in(file)) for file in files)
 
 
-def where_sources_were_listed(call: Call) -> Place:
-    """The line that made the list which this line asks for gradients of; or this line."""
-    tree = parsed(call.code.co_filename)
+@functools.lru_cache(maxsize=64)
+def _names_set_in(file: str) -> Set[str]:
+    tree, targets = parsed(file), []
+    for call in method_calls(tree, _SETTERS):
+        assert isinstance(call.func, ast.Attribute)
+        targets += call.args[:1] if call.func.attr == "set_value" else [call.func.value]
+    # In `for old, new in zip(target.weights, online.weights): old.assign(new)`, `target` is set.
+    for loop in ast.walk(tree):
+        if isinstance(loop, ast.For):
+            assigned = {ast.dump(c.func.value) for c in method_calls(loop, ["assign"])}  # type: ignore[attr-defined]
+            pairs = zip(getattr(loop.target, "elts", []), getattr(loop.iter, "args", []))
+            for name, listed in pairs:
+                is_assigned = ast.dump(name).replace("Store", "Load") in assigned
+                if is_assigned and isinstance(listed, ast.Attribute):
+                    targets.append(listed.value)
+    return {name.lstrip(".") for name in names_in(targets)}
+
+
+def passes_training_false(entry: StackEntry) -> bool:
+    """Whether a call on this line has the argument `training=False`."""
+    calls = (node for node in ast.walk(parsed(entry.code.file)) if isinstance(node, ast.Call))
+    return any(
+        keyword.arg == "training" and getattr(keyword.value, "value", None) is False
+        for call in calls
+        if call.keywords and spans(call, entry.line)
+        for keyword in call.keywords
+    )
+
+
+def where_sources_were_listed(call: StackEntry) -> Place:
+    """Return the line that made this request's list of sources, or else the request's own."""
+    tree = parsed(call.code.file)
     for asking in method_calls(tree, ("gradient", "minimize")):
         named = [each.value for each in asking.keywords if each.arg in ("sources", "var_list")]
         listed = [*asking.args[1:2], *named]
@@ -59,11 +92,11 @@ def where_sources_were_listed(call: Call) -> Place:
             lines = _assignments_to(tree, listed[0])
             earlier = [line for line in lines if line < call.line]
             if lines:
-                return Place(call.code.co_filename, max(earlier or lines))
+                return Place(call.code.file, max(earlier or lines))
     return call.place
 
 
-def is_thrown_away(call: Call) -> bool:
+def is_thrown_away(call: StackEntry) -> bool:
     """Whether no later line of the function reads what this line computes."""
     statement, statements = statement_at(call.code, call.line), statements_of(call.code)
     if statement is None or statement.changes:
@@ -82,14 +115,14 @@ def is_thrown_away(call: Call) -> bool:
     return True
 
 
-def rebinds_what_it_reads(call: Optional[Call]) -> bool:
+def rebinds_what_it_reads(call: Optional[StackEntry]) -> bool:
     statement = statement_at(call.code, call.line) if call else None
     return statement is not None and bool(statement.rebinds & statement.reads)
 
 
-def _is_nested_deeper(call: Call, line: int) -> bool:
-    """Such a line may not run, so it overwrites nothing for certain."""
-    nodes = [n for n in ast.walk(parsed(call.code.co_filename)) if isinstance(n, ast.stmt)]
+def _is_nested_deeper(call: StackEntry, line: int) -> bool:
+    """A line that is indented further may not run, so it overwrites nothing for certain."""
+    nodes = [n for n in ast.walk(parsed(call.code.file)) if isinstance(n, ast.stmt)]
     columns = {node.lineno: node.col_offset for node in reversed(nodes)}
     return columns.get(line, 0) > columns.get(call.line, 0)
 

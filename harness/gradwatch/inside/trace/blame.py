@@ -11,31 +11,37 @@ _VANISHED = 1e-6
 
 def for_step(op: Op, incoming: Sequence[Value], outgoing: Sequence[Value]) -> None:
     incoming = [value for value in incoming if value.carries_gradient]
-    # A step may hand back the very tensor that it got.
+    # A gradient function may return the very tensor that it was given.
     outgoing = [value for value in outgoing if value not in incoming]
-    culprit = next((value.culprit for value in incoming if value.culprit), op)
-    alive = [value.size for value in incoming if value.size and value.zeroer is None]
-    inherited = next((value.zeroer for value in incoming if value.zeroer), None)
+    culprit = next((value.made_non_finite_by for value in incoming if value.made_non_finite_by), op)
+    alive = [
+        value.magnitude for value in incoming if value.magnitude and value.made_zero_by is None
+    ]
+    inherited = next((value.made_zero_by for value in incoming if value.made_zero_by), None)
     floor = _VANISHED * min(max(alive), 1.0) if alive and op.name in SQUASHING else 0.0
     for value in outgoing:
         if not value.is_finite:
-            value.culprit = culprit
+            value.made_non_finite_by = culprit
         elif not alive:
-            value.zeroer = inherited
-        elif value.size <= floor:
-            value.zeroer = op
+            value.made_zero_by = inherited
+        elif value.magnitude <= floor:
+            value.made_zero_by = op
 
 
 def for_sum(op: Op, total: Value) -> None:
-    """Between backward steps, the tape adds up what several of them gave to one tensor."""
+    """Between gradient functions, the tape adds up the gradients that one tensor was given."""
     parts = [value for value in op.inputs if value.carries_gradient]
     if not parts or not op.from_gradient:
         return
     steps = [value.op.forward for value in parts if value.op and value.op.forward]
     first = min(steps, key=lambda step: step.time, default=None)
     if not total.is_finite:
-        total.culprit = next((value.culprit for value in parts if value.culprit), first)
-    elif all(value.zeroer or not value.size for value in parts):
-        total.zeroer = next((value.zeroer for value in parts if value.zeroer), None)
-    elif not total.size:
-        total.zeroer = first
+        total.made_non_finite_by = next(
+            (value.made_non_finite_by for value in parts if value.made_non_finite_by), first
+        )
+    elif all(value.made_zero_by or not value.magnitude for value in parts):
+        total.made_zero_by = next(
+            (value.made_zero_by for value in parts if value.made_zero_by), None
+        )
+    elif not total.magnitude:
+        total.made_zero_by = first

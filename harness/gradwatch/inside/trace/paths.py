@@ -1,10 +1,9 @@
-"""Walk the recorded ops back from a loss, and find where the way to a source is cut."""
+"""Walk the recorded ops back from a loss, and find where the path to a source is cut."""
 
 import heapq
 import itertools
 from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
 
-from gradwatch.inside.intercept import tf_private
 from gradwatch.inside.source.dataflow import flows
 from gradwatch.inside.trace.records import Export, Op, TapeRecord, Value
 
@@ -18,12 +17,12 @@ _READS_ONLY_THE_SHAPE = (
     "OnesLike",
     "VariableShape",
 )
-# Among ways with as many cuts, the shortest; and an assignment only if nothing else leads there.
+# The path with the fewest cuts wins, and then the shortest. An assignment is the last resort.
 _STEP_COST = 1e-6
 _CUT_COSTS = {None: 0.0, OUTSIDE: 1.0, "no_derivative": 1.0, "assign": 1.5}
 
 
-class Step(NamedTuple):
+class Edge(NamedTuple):
     """`op` made `result`. `cut` says why no gradient comes back through it."""
 
     op: Op
@@ -32,14 +31,14 @@ class Step(NamedTuple):
 
 
 class Ancestry:
-    """Everything that the targets were computed from, each by its least cut way."""
+    """Every value that the targets were computed from, each with its path of the fewest cuts."""
 
     def __init__(self, targets: Sequence[Value], tape: TapeRecord) -> None:
         self._tape = tape
-        self._toward_target: Dict[Value, Optional[Step]] = {}
+        self._toward_target: Dict[Value, Optional[Edge]] = {}
         self.ops: Set[Op] = set()
         order = itertools.count()
-        queue: List[Tuple[float, int, Value, Optional[Step]]]
+        queue: List[Tuple[float, int, Value, Optional[Edge]]]
         queue = [(0.0, next(order), target, None) for target in targets]
         while queue:
             cost, _, value, arrival = heapq.heappop(queue)
@@ -58,44 +57,44 @@ class Ancestry:
     def __iter__(self) -> Iterator[Value]:
         return iter(self._toward_target)
 
-    def path_from(self, source: Value) -> List[Step]:
+    def path_from(self, source: Value) -> List[Edge]:
         path, step = [], self._toward_target[source]
         while step is not None:
             path.append(step)
             step = self._toward_target[step.result]
         return path
 
-    def _steps_into(self, value: Value) -> Iterator[Tuple[Value, Step]]:
+    def _steps_into(self, value: Value) -> Iterator[Tuple[Value, Edge]]:
         op = value.op
         if op is None or op.name in _READS_ONLY_THE_SHAPE:
             return
         for index, earlier in enumerate(op.inputs):
-            yield earlier, Step(op, value, self._cut(op, index, value))
+            yield earlier, Edge(op, value, self._cut(op, index, value))
         for write in op.writes:
             for earlier in write.inputs[1:]:
-                yield earlier, Step(write, value, "assign")
+                yield earlier, Edge(write, value, "assign")
 
     def _cut(self, op: Op, index: int, result: Value) -> Optional[str]:
         # Integers and booleans were cut off where they stopped being floats.
         if not op.inputs[index].carries_gradient:
             return None
-        is_barrier = index in op.lost or tf_private.is_declared_not_differentiable(op.name)
+        is_barrier = index in op.lost or op.is_declared_not_differentiable
         if is_barrier or not result.carries_gradient:
             return "no_derivative"
         return None if self._tape.was_open_at(op.time) else OUTSIDE
 
 
-def deciding_cut(path: List[Step]) -> Optional[Step]:
-    """The cut nearest the loss, since layers have harmless cuts of their own further up.
+def deciding_cut(path: List[Edge]) -> Optional[Edge]:
+    """Return the cut nearest the loss, since layers have harmless cuts of their own further up.
 
-    Of several ops in a row that the tape missed, it is the first.
+    If the tape missed several ops in a row, return the first of them.
     """
     from_loss = list(itertools.dropwhile(lambda step: step.cut is None, reversed(path)))
     missed = list(itertools.takewhile(lambda step: step.cut == OUTSIDE, from_loss))
-    return first_real_step(missed[::-1]) or next(iter(from_loss), None)
+    return first_real_edge(missed[::-1]) or next(iter(from_loss), None)
 
 
-def first_real_step(steps: List[Step]) -> Optional[Step]:
+def first_real_edge(steps: List[Edge]) -> Optional[Edge]:
     real = [step for step in steps if not step.op.only_passes_on]
     return next(iter(real or steps), None)
 

@@ -1,32 +1,30 @@
-"""The record of what ran: ops, and the values between them. It keeps no tensor alive."""
+"""The graph of what ran: ops, the values between them, and the tapes that recorded them.
+
+All of it is plain data. It keeps no tensor alive, and needs no TensorFlow to be read.
+"""
 
 import math
-from types import CodeType
-from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
+from typing import Dict, List, NamedTuple, Optional, Set, Tuple
 
 from gradwatch.inside.intercept.places import Place
+from gradwatch.inside.source.dataflow import StackEntry
 
-
-class Call(NamedTuple):
-    """One of the user's frames, at the line that it had reached."""
-
-    frame: int
-    code: CodeType
-    line: int
-
-    @property
-    def place(self) -> Place:
-        return Place(self.code.co_filename, self.line)
+_DIFFERENTIABLE_DTYPES = ("float", "bfloat", "complex", "resource", "variant")
 
 
 class Site(NamedTuple):
-    """Where an op came from. `stack` holds the user's frames, the outermost first."""
+    """Where an op came from.
 
-    stack: Tuple[Call, ...] = ()
+    Attributes:
+        stack: The user's frames, the outermost first.
+        api: The public function that the user's line called, such as `tf.concat`.
+        declared: For an op inside a library's layer or loss, the line that made or compiled it.
+        through: Telling library functions between the user's line and the op, such as `predict`.
+    """
+
+    stack: Tuple[StackEntry, ...] = ()
     api: str = ""
-    # For an op inside a library's layer or loss: the line that made or compiled it.
     declared: Optional[Place] = None
-    # The library functions between the user's line and the op.
     through: Tuple[str, ...] = ()
 
     @property
@@ -35,21 +33,27 @@ class Site(NamedTuple):
 
     @property
     def caller(self) -> Tuple[Place, ...]:
-        return tuple(call.place for call in self.stack)
+        return tuple(entry.place for entry in self.stack)
 
 
 class Op:
+    """One op that ran. `time` counts the ops since tracing began."""
+
     def __init__(self, name: str, inputs: List["Value"], site: Site, time: int) -> None:
         self.name, self.inputs, self.site, self.time = name, inputs, site, time
-        # Earlier assignments to the variables that it reads.
+        #: The earlier assignments to the variables that it reads.
         self.writes = [write for value in inputs for write in value.writes]
-        # The inputs to which its backward step gave None.
+        #: The positions of the inputs for which its gradient function returned None.
         self.lost: Set[int] = set()
-        # Whether its backward step is not finite even for an incoming gradient of zero.
+        self.is_declared_not_differentiable = False
+        #: Whether its gradient is NaN or infinite however small the upstream gradient is.
         self.is_singular = False
-        # For an op of a backward pass, the op whose step it is part of.
+        #: For an op of a backward pass, the forward op whose gradient it helps to compute.
         self.forward: Optional[Op] = None
-        self.from_gradient: bool = any(v.op is not None and v.op.from_gradient for v in inputs)
+        makers = [value.op for value in inputs if value.op is not None]
+        #: Whether it computes with a gradient, and whether with a random draw.
+        self.from_gradient: bool = any(maker.from_gradient for maker in makers)
+        self.is_random: bool = is_draw(name) or any(maker.is_random for maker in makers)
 
     @property
     def label(self) -> str:
@@ -62,7 +66,7 @@ class Op:
 
     @property
     def written(self) -> "Op":
-        """The op that the user wrote: a second derivative's ops are part of a backward pass."""
+        """The op that the user wrote. A second derivative's ops come from an earlier gradient."""
         return self if self.forward is None else self.forward.written
 
     @property
@@ -73,31 +77,47 @@ class Op:
     def takes_host_value(self) -> bool:
         return any(value.op is None and not value.is_variable for value in self.inputs)
 
+    @property
+    def adds_to_a_variable(self) -> bool:
+        """True for `v + step` and `v - step`, which make a tensor and leave `v` as it was."""
+        return self.name in ("Add", "AddV2", "Sub") and any(v.held.is_variable for v in self.inputs)
+
 
 class Value:
-    """A tensor, or a variable's handle. `op` is None for one that came from Python."""
+    """A tensor, or a variable's handle. `op` is None for one that came from Python or NumPy.
+
+    `serial` grows with each tensor that is made. `magnitude` is the largest absolute value in it.
+    """
 
     def __init__(
-        self, op: Optional[Op], dtype: Any, serial: int, shape: Tuple[int, ...], size: float
+        self,
+        op: Optional[Op],
+        dtype: str,
+        serial: int = 0,
+        shape: Tuple[int, ...] = (),
+        magnitude: float = 1.0,
     ) -> None:
-        self.op, self.dtype, self.serial, self.shape = op, dtype, serial, shape
-        # The largest magnitude in it, or NaN.
-        self.size = size
+        self.op, self.dtype, self.serial = op, dtype, serial
+        self.shape, self.magnitude = shape, magnitude
+        self.is_variable = dtype == "resource"
+        self.carries_gradient = dtype.startswith(_DIFFERENTIABLE_DTYPES)
+        #: Whether an earlier request asked for the gradient of this value.
         self.was_target = False
         self.name: Optional[str] = None
-        # For a gradient, the forward op whose backward step made it not finite, or zero.
-        self.culprit: Optional[Op] = None
-        self.zeroer: Optional[Op] = None
-        # For a variable. An optimizer's updates are not among the `writes`.
+        #: For a gradient, the forward op whose gradient first made it NaN or infinite, or zero.
+        self.made_non_finite_by: Optional[Op] = None
+        self.made_zero_by: Optional[Op] = None
+        #: For a variable, the assignments that its value comes from, without optimizers' updates.
         self.writes: Tuple[Op, ...] = ()
         self.assignments = 0
-        self.update: Optional[Site] = None
-        # When the user's own `tf.zeros_like` was last called on it.
+        self.initial: Optional[Value] = None
+        self.updated_at: Optional[Site] = None
+        #: The time at which the user's code last called `tf.zeros_like` on it.
         self.zero_filled_at = 0
 
     @property
     def is_finite(self) -> bool:
-        return math.isfinite(self.size)
+        return math.isfinite(self.magnitude)
 
     @property
     def origin(self) -> Optional[Place]:
@@ -105,24 +125,15 @@ class Value:
 
     @property
     def held(self) -> "Value":
-        """The variable, for a value that was only read from one."""
+        """The variable, if this value was only read from one. Otherwise the value itself."""
         value = self
         while value.op is not None and value.op.inputs and value.op.only_passes_on:
             value = value.op.inputs[0]
         return value
 
-    @property
-    def is_variable(self) -> bool:
-        return bool(self.dtype.name == "resource")
-
-    @property
-    def carries_gradient(self) -> bool:
-        dtype = self.dtype
-        return bool(dtype.is_floating or dtype.is_complex or dtype.name in ("resource", "variant"))
-
 
 class Export(NamedTuple):
-    """A value that left TensorFlow."""
+    """A value that left TensorFlow, as a NumPy array or a Python number."""
 
     value: Value
     site: Site
@@ -130,26 +141,34 @@ class Export(NamedTuple):
 
 
 class TapeRecord:
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, site: Site, watches_variables: bool = True) -> None:
+        self.site, self.watches_variables = site, watches_variables
+        #: The times at which it started and stopped recording.
         self.starts: List[int] = []
         self.stops: List[int] = []
+        #: The time at which `tape.watch` was first called on each value.
         self.watched: Dict[Value, int] = {}
-        # By the identity of each op's attrs, which are held here so that it stays unique.
-        self.ops: Dict[int, Tuple[Any, Op]] = {}
+        self.ops: List[Op] = []
         self.branched_in_function = False
-        # When each tf.function that was called under it began and ended.
+        #: The times at which each `tf.function` that was called under it began and ended.
         self.graph_spans: List[Tuple[int, int]] = []
-
-    @property
-    def recorded(self) -> List[Op]:
-        return sorted((op for _, op in self.ops.values()), key=lambda op: op.time)
 
     def was_open_at(self, time: int) -> bool:
         spans = zip(self.starts, [*self.stops, float("inf")])
         return any(start < time <= stop for start, stop in spans)
 
     def was_in_a_graph(self, value: Value) -> bool:
-        """A tape sees a graph as one op, and so none of the tensors inside it."""
+        """A tape records a whole graph as one op, and sees none of the tensors inside it."""
         time = 0 if value.op is None or value.is_variable else value.op.time
         return any(start < time <= stop for start, stop in self.graph_spans)
+
+
+def is_draw(op_name: str) -> bool:
+    return "Random" in op_name or "TruncatedNormal" in op_name or op_name.startswith("StatefulUni")
+
+
+def is_write(op_name: str) -> bool:
+    """Whether the op changes the variable that is its first input."""
+    updates = ("ResourceScatter", "ResourceApply", "ResourceSparseApply", "ResourceStridedSliceA")
+    is_assignment = op_name.startswith("Assign") and op_name.endswith("VariableOp")
+    return is_assignment or op_name.startswith(updates)

@@ -1,264 +1,267 @@
-"""Record eager ops, tapes and backward steps as they run."""
+"""The one tracer. It counts steps and fills the trace; `why`, `try` and `compare` subscribe."""
 
-import contextlib
-import weakref
-from collections import deque
 from types import FrameType
-from typing import Any, Callable, Deque, Dict, Iterator, List, Optional, Sequence, Tuple
+from typing import Any, Callable, Dict, List, Optional, Sequence
 
-import numpy as np
 import tensorflow as tf
 
-from gradwatch.inside.intercept import tf_private
-from gradwatch.inside.intercept.listener import Action, OpListener, Request
+from gradwatch.inside.intercept import keras_private, tf_private, threads
+from gradwatch.inside.intercept.eager import EagerExecution
+from gradwatch.inside.intercept.interceptor import Interceptor
+from gradwatch.inside.intercept.listener import Action, Request
 from gradwatch.inside.intercept.patches import Patches
-from gradwatch.inside.trace import blame
-from gradwatch.inside.trace.parts import Parts
-from gradwatch.inside.trace.records import Export, Op, Site, TapeRecord, Value
-from gradwatch.inside.trace.user_code import BRANCHING_FUNCTIONS, UserCode
+from gradwatch.inside.intercept.places import name_of, raised_at
+from gradwatch.inside.intercept.tensors import variable_key
+from gradwatch.inside.trace import fit_data
+from gradwatch.inside.trace.graphs import GraphCalls
+from gradwatch.inside.trace.keras_objects import KerasObjects
+from gradwatch.inside.trace.ops import OpRecorder
+from gradwatch.inside.trace.paths import Ancestry
+from gradwatch.inside.trace.records import Op, Site, is_write
+from gradwatch.inside.trace.steps import StepCounter
+from gradwatch.inside.trace.subscriber import Subscriber
+from gradwatch.inside.trace.training import (
+    BackwardError,
+    GradientRecord,
+    Source,
+    Trace,
+    UntracedRequest,
+)
+from gradwatch.shared.protocol.stable_text import describe_exception
 
-_WRITES = ("AssignAddVariableOp", "AssignSubVariableOp", "ResourceStridedSliceAssign")
-_UPDATES = ("ResourceScatter", "ResourceApply", "ResourceSparseApply")
-_KEPT_WRITES = 64
-_KEPT_EXPORTS = 2000
-# Memory stays bounded: ops forget their inputs once this many newer generations exist.
-_KEPT_GENERATIONS = 3
-_OPS_PER_GENERATION = 2000
-# The smallest normal float16.
-_TINY = 2.0**-14
+
+class _ThreadState:
+    #: The model whose `fit` is running, and whether that is inside a batch.
+    model: Any = None
+    is_in_batch = has_trained = False
 
 
-class Tracer(OpListener):
-    """It only keeps the record. A subclass draws conclusions, through the `_on_` methods."""
+class Tracer(Subscriber):
+    """Make one, make its subscribers, and call `start`.
 
-    def __init__(self, patches: Patches, parts: Parts, follows_lines: bool = True) -> None:
-        self.time = 0
-        self.began = tf_private.next_serial_number()
-        self.exports: Deque[Export] = deque(maxlen=_KEPT_EXPORTS)
-        self.tapes: Any = weakref.WeakKeyDictionary()
-        self.open_tapes: List[TapeRecord] = []
-        self.user_code = UserCode(patches, parts, self._note_export, self._on_line, follows_lines)
-        self.failed_step: Optional[Tuple[BaseException, Op]] = None
-        self.is_muted = False
-        self._backward_of: Optional[Op] = None
-        self._request_site: Optional[Site] = None
-        self._generations: Deque[List[Op]] = deque()
-        # By each living tensor's identity. An attribute would leak on Python 3.11's builds.
-        self._values: Dict[int, Tuple[Value, Any]] = {}
+    Args:
+        limit: How many training steps to see, or None for all.
+        on_limit: Called where the script would begin one step more. It need not return.
+    """
 
-    def _on_line(self, frame: FrameType) -> None:
-        """Before each line of the user's."""
+    def __init__(self, limit: Optional[int], on_limit: Callable[[], None]) -> None:
+        self.trace = Trace()
+        self.steps = StepCounter(limit, self._is_anything_awaited)
+        self.keras_objects = KerasObjects(self.trace)
+        self.ops = OpRecorder(self.trace, self.keras_objects)
+        self.graphs = GraphCalls(self.trace, self.ops)
+        self.patches = Patches()
+        self._on_limit, self._here = on_limit, threads.PerThread(_ThreadState)
+        self._subscribers: Sequence[Subscriber] = ()
+        self._eager: Optional[EagerExecution] = None
 
-    def _on_op(self, op: Op, api_frame: Optional[FrameType]) -> None:
-        """With the frame of the public function that ran it."""
+    def start(self, *subscribers: Subscriber, by_op: bool = False, by_line: bool = False) -> None:
+        """Patch TensorFlow until `stop` is called.
 
-    def _on_branch(self, value: Value, site: Site) -> None:
-        """A tensor decided an `if`."""
-
-    def _on_export(self, value: Value, site: Site) -> None:
-        """A tensor became a NumPy array or a Python number."""
-
-    @contextlib.contextmanager
-    def muted(self) -> Iterator[None]:
-        """What runs inside leaves no record."""
-        earlier, self.is_muted = self.is_muted, True
+        Args:
+            by_op: Record each op, for which every `tf.function` runs eagerly.
+            by_line: Also follow the user's lines, which shows values that are handed to NumPy.
+        """
+        self._subscribers = subscribers
+        self.steps.requests.clear()
         try:
-            yield
-        finally:
-            self.is_muted = earlier
-
-    def value_of(self, held: Any) -> Optional[Value]:
-        """For an eager tensor, a variable of TensorFlow's or Keras's, or indexed slices."""
-        tensor = _eager_tensor_in(held)
-        if tensor is None:
-            return None
-        known = self._values.get(id(tensor))
-        return known[0] if known else self._mark(tensor, None)
-
-    def values_of(self, held: Sequence[Any]) -> List[Value]:
-        return list(filter(None, map(self.value_of, held)))
-
-    def answer(self, request: Request, site: Site, compute: Action) -> Any:
-        """The ops of a backward pass are put down to the call that asked for it."""
-        site = Site(site.stack, request.api.replace("GradientTape", "tape"))
-        if request.is_jacobian:
-            with self.muted():
-                gradients = compute()
-            inputs = [*request.targets, *request.sources]
-            outputs = tf_private.flatten(gradients)
-            self._record("Jacobian", inputs, outputs, site).from_gradient = True
-            return gradients
-        earlier, self._request_site = self._request_site, site
-        try:
-            return compute()
-        finally:
-            self._request_site = earlier
-
-    def age(self) -> None:
-        """Called between steps. What ran before the first one is never forgotten."""
-        is_young = self._generations and len(self._generations[-1]) < _OPS_PER_GENERATION
-        if self.open_tapes or is_young:
-            return
-        self._generations.append([])
-        if len(self._generations) > _KEPT_GENERATIONS:
-            for op in self._generations.popleft():
-                op.inputs, op.writes = [], []
-
-    def op_ran(self, name: str, inputs: Sequence[Any], attrs: Any, outputs: Sequence[Any]) -> None:
-        if self.is_muted:
-            return
-        site, api_frame = self._request_site, None
-        if site is None:
-            site, api_frame = self.user_code.site_and_api_frame()
-        op = self._record(name, inputs, outputs, site)
-        for tape in self.open_tapes:
-            tape.ops[id(attrs)] = (attrs, op)
-        self._on_op(op, api_frame)
-        if name == "ZerosLike" and site.api == "tf.zeros_like":
-            op.inputs[0].held.zero_filled_at = op.time
-        elif name in ("AssignVariableOp", *_WRITES) or name.startswith(_UPDATES):
-            self._note_write(op)
-
-    def backward_step(
-        self,
-        name: str,
-        attrs: Any,
-        incoming: Any,
-        unneeded: Sequence[int],
-        step: Callable[..., Any],
-    ) -> Any:
-        is_followed = tf.executing_eagerly() and not self.is_muted
-        for tape in list(self.tapes.values()) if is_followed else ():
-            if id(attrs) in tape.ops and tape.ops[id(attrs)][1].name == name:
-                return self._follow(step, tape.ops[id(attrs)][1], incoming, unneeded)
-        return step(*incoming)
-
-    def custom_gradient_given(
-        self, name: str, inputs: Sequence[Any], outputs: Sequence[Any], backward: Callable[..., Any]
-    ) -> Callable[..., Any]:
-        if self.is_muted:
-            return backward
-        # This replaces the ops inside: a straight-through estimator's rounding cuts nothing.
-        site = self.user_code.site()._replace(api=f"the custom gradient of {name}")
-        op = self._record("CustomGradient", inputs, outputs, site)
-        return lambda *incoming: self._follow(backward, op, incoming)
-
-    def tape_opened(self, tape: Any) -> None:
-        if tf.executing_eagerly() and not self.is_muted:
-            record = self.tapes.setdefault(tape, TapeRecord(self.user_code.site()))
-            if record not in self.open_tapes:
-                record.starts.append(self.time)
-                self.open_tapes.append(record)
-
-    def tape_closed(self, tape: Any) -> None:
-        record = self.tapes.get(tape)
-        if record in self.open_tapes and not self.is_muted:
-            record.stops.append(self.time)
-            self.open_tapes.remove(record)
-
-    def tensor_watched(self, tape: Any, tensor: Any) -> None:
-        value = self.value_of(tensor)
-        if tape in self.tapes and value is not None:
-            self.tapes[tape].watched.setdefault(value, self.time)
-
-    def value_exported(self, tensor: Any) -> None:
-        if self.is_muted:
-            return
-        site, value = self.user_code.site(), self.value_of(tensor)
-        if BRANCHING_FUNCTIONS.isdisjoint(site.through):
-            self._note_export(tensor, site)
-        elif value is not None:
-            self._on_branch(value, site)
-
-    def _note_export(self, tensor: Any, site: Site) -> None:
-        value = self.value_of(tensor)
-        if value is not None:
-            self.exports.append(Export(value, site, self.time))
-            self._on_export(value, site)
-
-    def _note_write(self, op: Op) -> None:
-        variable = op.inputs[0]
-        variable.assignments += 1
-        if op.from_gradient:
-            variable.update = op.site
-        # An optimizer's update is no way from one variable to the next loss.
-        if not op.from_gradient or self.open_tapes:
-            op.writes = []
-            earlier = () if op.name == "AssignVariableOp" else variable.writes[-_KEPT_WRITES:]
-            variable.writes = (*earlier, op)
-
-    def _mark(self, tensor: Any, op: Optional[Op]) -> Value:
-        value = Value(op, tensor.dtype, tf_private.serial_number(tensor), (), 1.0)
-        if tensor.dtype.is_floating or tensor.dtype.is_complex:
-            with np.errstate(all="ignore"):
-                self._measure(value, tf_private.peek(tensor))
-        key, values = id(tensor), self._values
-        values[key] = (value, weakref.ref(tensor, lambda _: values.pop(key, None)))
-        return value
-
-    def _measure(self, value: Value, array: Any) -> None:
-        value.shape = array.shape
-        value.size = float(np.abs(array).max()) if array.size else value.size
-
-    def _record(self, name: str, inputs: Sequence[Any], outputs: Sequence[Any], site: Site) -> Op:
-        self.time += 1
-        values = [self.value_of(tensor) or Value(None, tf.bool, 0, (), 1.0) for tensor in inputs]
-        op = Op(name, values, site, self.time)
-        op.forward = self._backward_of
-        op.from_gradient |= op.forward is not None
-        if self._generations:
-            self._generations[-1].append(op)
-        numpy_site = self.user_code.numpy_argument_site(site)
-        for tensor in outputs:
-            if isinstance(tensor, tf_private.EagerTensor):
-                value = self._mark(tensor, op)
-                if self._request_site is not None and op.forward is None:
-                    blame.for_sum(op, value)
-                if numpy_site is not None:
-                    self.exports.append(Export(value, numpy_site, self.time))
-        return op
-
-    def _follow(
-        self, step: Callable[..., Any], op: Op, incoming: Any, unneeded: Sequence[int] = ()
-    ) -> Any:
-        outer, self._backward_of = self._backward_of, op
-        try:
-            results = step(*incoming)
-        except Exception as error:
-            self.failed_step = (error, op)
+            # What is patched later runs first, so subscribers hear an event after the tracer.
+            for subscriber in subscribers:
+                Interceptor(subscriber, self.patches.nested())
+            Interceptor(self.keras_objects, self.patches.nested())
+            own = self.patches.nested()
+            threads.report_errors(own, self._note_thread_error)
+            if by_op:
+                self.trace.began = tf_private.next_serial_number()
+                self.ops.start([self, self.graphs, *subscribers], own, by_line)
+                self._eager = EagerExecution(self.ops, own)
+            Interceptor(self, own, self._eager)
+        except BaseException:
+            self.stop()
             raise
-        finally:
-            self._backward_of = outer
-        gradients = _as_list(results)
-        op.lost.update(i for i, g in enumerate(gradients) if g is None and i not in unneeded)
-        outgoing = self.values_of(gradients)
-        blame.for_step(op, self.values_of(incoming), outgoing)
-        if any(value.culprit is op for value in outgoing):
-            op.is_singular = self._fails_at_any_scale(step, incoming)
-        return results
 
-    def _fails_at_any_scale(self, step: Callable[..., Any], incoming: Sequence[Any]) -> bool:
-        """Tried with tiny values. Zeros would not do: some steps answer them with zeros."""
-        with self.muted():
-            tiny = [tf.zeros_like(g) + _TINY if _is_float(g) else g for g in incoming]
-            return not all(value.is_finite for value in self.values_of(_as_list(step(*tiny))))
+    def stop(self) -> None:
+        self.patches.close()
 
+    @property
+    def fitted_model(self) -> Any:
+        """The model whose `fit` is running in this thread, or None."""
+        return self._here.get().model
 
-def _is_float(gradient: Any) -> bool:
-    return isinstance(gradient, tf.Tensor) and bool(gradient.dtype.is_floating)
+    @property
+    def is_in_batch(self) -> bool:
+        return self._here.get().is_in_batch
 
+    def cut_short(self) -> None:
+        """End the run, because enough has been seen."""
+        self.trace.is_cut_short = True
+        self.trace.waiting_optimizers = self.keras_objects.waiting_optimizers()
+        self._on_limit()
 
-def _as_list(results: Any) -> Sequence[Any]:
-    return results if isinstance(results, (list, tuple)) else [results]
+    def count_request(self, place: Any, variables: Sequence[Optional[int]]) -> bool:
+        """Count a request by its variables' keys, or end the run and return False."""
+        keys = [key for key in variables if key is not None]
+        if not self.steps.begin_request(place, keys, self.is_in_batch):
+            self.cut_short()
+            return False
+        return True
 
+    def count_update(self, place: Any, variables: Sequence[Optional[int]]) -> None:
+        """An update is a step even if no tape gave its gradients, as in evolution strategies."""
+        keys = [key for key in variables if key is not None]
+        if not self.steps.awaits_update(keys) and self.count_request(place, keys):
+            self.steps.note_gradients(keys)
+        self.steps.note_update(keys)
 
-def _eager_tensor_in(held: Any) -> Any:
-    if isinstance(held, tf.IndexedSlices):
-        held = held.values
-    if not isinstance(held, tf_private.EagerTensor):
+    def gradients_asked(self, request: Request, compute: Action) -> Any:
+        if self.ops.is_muted:
+            return compute()
+        self._here.get().has_trained = True
+        site, keys = self.ops.user_code.site(), list(map(variable_key, request.sources))
+        # A graph is built once and runs many times, so a subscriber has to count its steps.
+        is_counted = tf.executing_eagerly() and tf_private.is_first_replica()
+        if is_counted and not self.count_request(site.caller, keys):
+            return compute()
+        result = self._traced(request, site, compute) if self._eager else compute()
+        gradients = tf_private.flatten(result)
+        if is_counted:
+            pairs = zip(keys, gradients)
+            self.steps.note_gradients(k for k, g in pairs if k is not None and g is not None)
+        record = self._record(request, site, gradients) if self._eager else None
+        given = gradients
+        for subscriber in self._subscribers:
+            given = subscriber.gradients_computed(request, given, record)
+        if record is not None:
+            for target in record.targets:
+                target.was_target = True
+            self.ops.forget_old_ops()
+        return result if given is gradients else tf_private.pack_like(result, given)
+
+    def gradients_applied(
+        self, optimizer: Any, gradients: List[Any], variables: List[Any], apply: Callable[..., Any]
+    ) -> Any:
+        self.keras_objects.note_update(optimizer, variables)
+        if tf.executing_eagerly() and tf_private.is_first_replica():
+            keys = [variable_key(v) for g, v in zip(gradients, variables) if g is not None]
+            self.count_update(id(optimizer), keys)
+        return apply(gradients)
+
+    def model_fitted(self, model: Any, x: Any, y: Any, fit: Action) -> Any:
+        here = self._here.get()
+        # Keras 2 sees that functions run eagerly, and then makes no `tf.function` at all.
+        self.graphs.ran_eagerly |= self._eager is not None
+        earlier, here.model, here.has_trained = here.model, model, True
         try:
-            held = held.handle
-        # A distributed variable has a handle only inside a replica.
-        except (AttributeError, ValueError):
+            return fit_data.run_fit(self.trace, model, x, y, fit)
+        finally:
+            here.model = earlier
+
+    def batch_trained(self, model: Any, batch: Any, step: Callable[..., Any]) -> Any:
+        here = self._here.get()
+        if not tf.executing_eagerly():
+            return step()
+        # A `train_step` may call that of its base class, which is no new batch.
+        is_new = not here.is_in_batch and tf_private.is_first_replica()
+        if is_new and not self.steps.begin_batch(id(model)):
+            self.cut_short()
+            return step()
+        fit_data.note_batch(self.trace, model, batch)
+        here.is_in_batch = True
+        try:
+            for subscriber in self._subscribers:
+                batch = subscriber.batch_began(model, batch)
+            requests = sum(self.steps.requests.values())
+            if keras_private.runs_eagerly_by_choice(model) or not self._script_wants_graphs:
+                logs = step(batch)
+            else:
+                logs = self.graphs.run("graph", lambda: step(batch))
+            for subscriber in self._subscribers:
+                subscriber.batch_ended(model, sum(self.steps.requests.values()) > requests)
+            return logs
+        finally:
+            here.is_in_batch = here.is_in_batch and not is_new
+
+    def function_called(
+        self, function: Any, arguments: Sequence[Any], options: Dict[str, Any], call: Action
+    ) -> Any:
+        if self.ops.is_muted or not self._script_wants_graphs or not tf.executing_eagerly():
+            return call()
+        return self.graphs.run_function(function, [*arguments, *options.values()], call)
+
+    def op_recorded(
+        self,
+        op: Op,
+        inputs: Sequence[Any],
+        attrs: Any,
+        outputs: Sequence[Any],
+        api_frame: Optional[FrameType],
+    ) -> None:
+        if is_write(op.name):
+            self.steps.note_update([op.inputs[0].serial])
+
+    @property
+    def _script_wants_graphs(self) -> bool:
+        return self._eager is not None and not self._eager.is_chosen_by_script
+
+    def _is_anything_awaited(self) -> bool:
+        with self.ops.muted():
+            if self.keras_objects.waiting_optimizers():
+                return True
+            return any(subscriber.is_waiting() for subscriber in self._subscribers)
+
+    def _traced(self, request: Request, site: Site, compute: Action) -> Any:
+        try:
+            return self.ops.run_backward_pass(request, site, compute)
+        except Exception as error:
+            failed, self.ops.failed_step = self.ops.failed_step, None
+            if failed is not None and failed[0] is error:
+                names = [name_of(held, index) for index, held in enumerate(request.sources)]
+                record = BackwardError(failed[1], describe_exception(error), names)
+                self.trace.backward_errors.append(record)
+            raise
+
+    def _record(
+        self, request: Request, site: Site, gradients: List[Any]
+    ) -> Optional[GradientRecord]:
+        tape = self.ops.tapes.get(request.tape) if request.tape is not None else None
+        values = self.ops.values_of(request.sources)
+        is_whole = len(values) == len(gradients) == len(request.sources)
+        if tape is None or not is_whole or not tf.executing_eagerly():
+            self._record_untraced(request, site, gradients)
             return None
-    return held if isinstance(held, tf_private.EagerTensor) else None
+        sources = []
+        for index, (held, value, gradient) in enumerate(zip(request.sources, values, gradients)):
+            value.name = value.name or name_of(held, index)
+            is_added = value.op is None or "add_weight" in value.op.site.through
+            source = Source(
+                value.name,
+                value,
+                self.ops.value_of(gradient),
+                dtype=str(getattr(held.dtype, "name", held.dtype)),
+                is_trainable=bool(getattr(held, "trainable", True)),
+                is_keras_weight=is_added or not isinstance(held, tf.Variable),
+            )
+            sources.append(source)
+        self.graphs.may_differ |= any(map(tape.was_in_a_graph, values))
+        call = Op("gradient", self.ops.values_of(request.targets), site, self.ops.time + 1)
+        ancestry, number = Ancestry(call.inputs, tape), self.steps.requests[site.caller]
+        return GradientRecord(
+            call, tape, sources, ancestry, number, request.is_jacobian, request.fills_zeros
+        )
+
+    def _record_untraced(self, request: Request, site: Site, gradients: List[Any]) -> None:
+        self.graphs.may_differ = True
+        record = self.trace.untraced.setdefault(site.caller, UntracedRequest(site.place, [], []))
+        for index, (held, gradient) in enumerate(zip(request.sources, gradients)):
+            value = self.ops.value_of(gradient)
+            if gradient is None and getattr(held, "trainable", True):
+                record.without_gradient.append(name_of(held, index))
+            elif value is not None and not value.is_finite:
+                record.not_finite.append(name_of(held, index))
+
+    def _note_thread_error(self, error: BaseException, is_kept: bool) -> None:
+        """The script may well handle a task's error, so it counts only if the task trained."""
+        place = raised_at(error)
+        if place is not None and (self._here.get().has_trained or not is_kept):
+            raised = describe_exception(error)._replace(file=place.shown_file, line=place.line)
+            self.trace.thread_errors.append(raised)

@@ -1,15 +1,17 @@
 """Follow the user's own frames: where each op came from, and what they hand to NumPy."""
 
+import functools
 import sys
+import threading
 from types import CodeType, FrameType
 from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 
 from gradwatch.inside.intercept import tf_private
 from gradwatch.inside.intercept.patches import Patches
 from gradwatch.inside.intercept.places import frames, is_user_file
-from gradwatch.inside.source.dataflow import statement_at
-from gradwatch.inside.trace.parts import Parts
-from gradwatch.inside.trace.records import Call, Site
+from gradwatch.inside.source.dataflow import Code, StackEntry, statement_at
+from gradwatch.inside.trace.keras_objects import KerasObjects
+from gradwatch.inside.trace.records import Site
 
 _OUTSIDE_TENSORFLOW = ("numpy", "scipy", "sklearn", "skimage", "pandas", "cv2", "math")
 BRANCHING_FUNCTIONS = frozenset(("__bool__", "cond", "cond_for_tf_v2", "switch_case"))
@@ -18,52 +20,60 @@ _TELLING_FUNCTIONS |= BRANCHING_FUNCTIONS
 
 
 class UserCode:
-    """`np.square(tensor)` reads the tensor's memory unseen, so such calls are found by line."""
+    """`on_export` is called for a tensor that a line hands to NumPy, if lines are followed."""
 
-    def __init__(
-        self,
-        patches: Patches,
-        parts: Parts,
-        on_export: Callable[[Any, Site], None],
-        on_line: Callable[[FrameType], None],
-        follows_lines: bool,
-    ) -> None:
-        self._parts, self._on_export, self._on_each_line = parts, on_export, on_line
+    def __init__(self, keras_objects: KerasObjects, on_export: Callable[[Any, Site], None]) -> None:
+        self._keras_objects, self._on_export = keras_objects, on_export
         self._public_names: Dict[CodeType, str] = {}
         self._feeding_numpy: Set[int] = set()
+        self._on_each_line: Optional[Callable[[FrameType], None]] = None
+
+    def follow_lines(self, patches: Patches, on_line: Callable[[FrameType], None]) -> None:
+        """`np.square(tensor)` reads the tensor's memory unseen, so such calls are found by line."""
         # A debugger or a coverage tool keeps its place.
-        if follows_lines and sys.gettrace() is None:
-            running = [frame for frame in frames() if is_user_file(frame.f_code.co_filename)]
-            for frame in running:
+        if sys.gettrace() is not None:
+            return
+
+        def stop() -> None:
+            self._on_each_line = None
+            sys.settrace(None)
+            threading.settrace(None)
+
+        self._on_each_line = on_line
+        for frame in frames():
+            if is_user_file(frame.f_code.co_filename):
                 frame.f_trace = self._on_line
-            sys.settrace(self._on_call)
-            patches.on_undo(lambda: sys.settrace(None))
+        sys.settrace(self._on_call)
+        threading.settrace(self._on_call)
+        patches.on_undo(stop)
 
     def site(self) -> Site:
         return self.site_and_api_frame()[0]
 
     def site_and_api_frame(self) -> Tuple[Site, Optional[FrameType]]:
-        """The frame is that of the public function which the user's line called."""
-        stack: List[Call] = []
+        """Also return the frame of the public function that the user's line called."""
+        stack: List[StackEntry] = []
         api, api_frame, declared, through = "", None, None, []
         for frame in frames():
             code = frame.f_code
             if is_user_file(code.co_filename):
-                stack.append(Call(id(frame), code, frame.f_lineno))
+                stack.append(StackEntry(id(frame), code_of(frame), frame.f_lineno))
             elif not stack:
                 name = self._public_name(frame)
                 if name:
                     api, api_frame = name, frame
                 if code.co_name == "call":
-                    declared = declared or self._parts.made_at(frame.f_locals.get("self"))
+                    declared = declared or self._keras_objects.made_at(frame.f_locals.get("self"))
                 elif code.co_name == "train_step":
-                    declared = declared or self._parts.compiled_at(frame.f_locals.get("self"))
+                    declared = declared or self._keras_objects.compiled_at(
+                        frame.f_locals.get("self")
+                    )
                 elif code.co_name in _TELLING_FUNCTIONS:
                     through.append(code.co_name)
         return Site(tuple(reversed(stack)), api, declared, tuple(through)), api_frame
 
     def numpy_argument_site(self, site: Site) -> Optional[Site]:
-        """Set while a line like `np.square(model(x))` is working out its argument."""
+        """While a line like `np.square(model(x))` computes its argument, return its site."""
         for depth, call in enumerate(site.stack):
             if call.frame in self._feeding_numpy:
                 return Site(site.stack[: depth + 1])
@@ -77,6 +87,10 @@ class UserCode:
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
+        if self._on_each_line is None:
+            # Tracing has ended in another thread, and only this one can remove its own hook.
+            sys.settrace(None)
+            return None
         if is_user_file(code.co_filename):
             return self._on_line
         if code.co_name == tf_private.NUMPY_FUNCTION:
@@ -86,10 +100,11 @@ class UserCode:
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
         self._feeding_numpy.discard(id(frame))
-        statement = statement_at(frame.f_code, frame.f_lineno) if event == "line" else None
-        if statement is not None:
-            self._on_each_line(frame)
-        for call in statement.calls if statement else ():
+        statement = statement_at(code_of(frame), frame.f_lineno) if event == "line" else None
+        if statement is None or self._on_each_line is None:
+            return self._on_line
+        self._on_each_line(frame)
+        for call in statement.calls:
             if not _is_outside_tensorflow(_look_up(frame, call.root)):
                 continue
             for name in call.names:
@@ -99,6 +114,16 @@ class UserCode:
             if any(found is not None and not _is_outside_tensorflow(found) for found in inner):
                 self._feeding_numpy.add(id(frame))
         return self._on_line
+
+
+def code_of(frame: FrameType) -> Code:
+    # Equal code objects may come from different files, so the file is part of the key.
+    return _described(frame.f_code, frame.f_code.co_filename)
+
+
+@functools.lru_cache(maxsize=4096)
+def _described(code: CodeType, file: str) -> Code:
+    return Code(file, code.co_name, code.co_firstlineno, frozenset(code.co_varnames))
 
 
 def _look_up(frame: FrameType, name: str) -> Any:

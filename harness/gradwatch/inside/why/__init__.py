@@ -1,1 +1,1 @@
-"""Watch gradients beside TensorFlow: record them, or say why one was lost. Python 3.6 on."""
+"""Say what keeps a script from learning: rules read its trace, and the table gives the words."""

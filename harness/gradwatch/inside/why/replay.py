@@ -30,7 +30,7 @@ class _WithoutReturn(ast.NodeTransformer):
 
 
 def eager_step(openings: Sequence[Opening]) -> Optional[Action]:
-    """None where the step is spread over the code in a way that cannot be run again."""
+    """Return None if the step is spread over the code in a way that cannot be run again."""
     running = {id(frame): frame for frame in _user_frames()}
     opening = next((each for each in openings if each.frame in running), None)
     if opening is None:

@@ -1,9 +1,13 @@
 """What a diagnosis found, and how it reads. The host imports this too, so no TensorFlow."""
 
 import os
-from typing import List, NamedTuple, Optional
+from typing import List, NamedTuple, Optional, Sequence
+
+from gradwatch.shared.evidence import Evidence
 
 CANNOT_TELL = "cannot_tell"
+# The symptom of an unused variable whose None the script replaces with zeros.
+ZERO_FILLED = "zero filled"
 _NAMES_SHOWN = 6
 
 
@@ -14,7 +18,7 @@ class Finding(NamedTuple):
     source: str
     op: Optional[str]
     variables: List[str]
-    # Such as "no gradient", then why.
+    # What is wrong, such as "no gradient". The explanation says why.
     symptom: str
     explanation: str
     note: Optional[str] = None
@@ -40,8 +44,13 @@ class Finding(NamedTuple):
         return "\n    ".join(lines)
 
 
+def evidence_of(steps: int, findings: Sequence[Finding]) -> Evidence:
+    undetermined = [finding.headline for finding in findings if finding.cause == CANNOT_TELL]
+    return Evidence(steps, len(findings) - len(undetermined), undetermined)
+
+
 def what_was_seen(steps: int, weights: str) -> str:
-    """For a run with no finding."""
+    """Summarise a run that has no finding."""
     if not steps:
         return (
             "No gradient was seen, so nothing was checked. Does the code that ran train anything?"

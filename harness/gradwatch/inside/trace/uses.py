@@ -4,14 +4,18 @@ The host compares these with what is recorded for the release.
 """
 
 from types import FrameType
-from typing import Any, Dict, Iterable, List, Set, Tuple
+from typing import Any, Dict, List, Optional, Sequence, Set, Tuple
 
 import numpy as np
 import tensorflow as tf
 
+from gradwatch.inside.intercept.listener import Request
 from gradwatch.inside.intercept.places import Place
 from gradwatch.inside.intercept.tensors import to_array
 from gradwatch.inside.trace.records import Op
+from gradwatch.inside.trace.subscriber import Subscriber
+from gradwatch.inside.trace.tracer import Tracer
+from gradwatch.inside.trace.training import GradientRecord
 from gradwatch.shared.numeric.outcomes import ROUND_VALUES
 from gradwatch.shared.numeric.tolerances import Array
 from gradwatch.shared.protocol.messages import ApiUse
@@ -19,16 +23,44 @@ from gradwatch.shared.protocol.messages import ApiUse
 _LARGEST_MATRIX = 64
 
 
-class Uses:
-    def __init__(self) -> None:
+class ApiUses(Subscriber):
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
         self._seen: Dict[Tuple[str, Place], ApiUse] = {}
         self._modes: Dict[Tuple[str, Place], Set[str]] = {}
 
-    def note_call(self, op: Op, frame: FrameType, mode: str) -> None:
-        """Only the first call from each line is looked into."""
+    def op_recorded(
+        self,
+        op: Op,
+        inputs: Sequence[Any],
+        attrs: Any,
+        outputs: Sequence[Any],
+        api_frame: Optional[FrameType],
+    ) -> None:
         place = op.site.place
-        if place is None or op.site.declared or (op.site.api, place) in self._seen:
+        if api_frame is None or place is None or op.site.declared:
             return
+        # Only the first call from each line is looked into.
+        if (op.site.api, place) not in self._seen and self._tracer.ops.open_tapes:
+            with self._tracer.ops.muted():
+                self._note_call(op, place, api_frame)
+
+    def gradients_computed(
+        self, request: Request, gradients: List[Any], record: Optional[GradientRecord]
+    ) -> List[Any]:
+        if record is not None:
+            for op in record.ancestry.ops:
+                site = op.written.site
+                use = site.place and self._seen.get((site.api, site.place))
+                if site.place and use:
+                    modes = self._modes.setdefault((site.api, site.place), set())
+                    modes.update(use.modes if op.forward is None else ["second"])
+        return gradients
+
+    def differentiated(self) -> Tuple[ApiUse, ...]:
+        return tuple(self._seen[key]._replace(modes=sorted(m)) for key, m in self._modes.items())
+
+    def _note_call(self, op: Op, place: Place, frame: FrameType) -> None:
         names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
         given = {name: frame.f_locals.get(name) for name in names}
         arrays = {name: to_array(value) for name, value in given.items() if _is_inexact(value)}
@@ -38,19 +70,9 @@ class Uses:
         arrays.update({n: np.asarray(v) for n, v in given.items() if isinstance(v, float)})
         points = {name: _points_of(array, arrays) for name, array in arrays.items()}
         options = {n: repr(v) for n, v in given.items() if isinstance(v, (bool, int, float, str))}
-        use = ApiUse(op.site.api, place.shown_file, place.line, dtype, [mode], points, options)
+        modes = [self._tracer.graphs.mode]
+        use = ApiUse(op.site.api, place.shown_file, place.line, dtype, modes, points, options)
         self._seen[op.site.api, place] = use
-
-    def note_ops(self, differentiated: Iterable[Op]) -> None:
-        for op in differentiated:
-            written = op.written
-            key = written.site.api, written.site.place
-            if key[1] is not None and (key[0], key[1]) in self._seen:
-                modes = self._modes.setdefault((key[0], key[1]), set())
-                modes.update(["second"] if op is not written else self._seen[key[0], key[1]].modes)
-
-    def differentiated(self) -> Tuple[ApiUse, ...]:
-        return tuple(self._seen[key]._replace(modes=sorted(m)) for key, m in self._modes.items())
 
 
 def _is_inexact(value: Any) -> bool:

@@ -1,44 +1,31 @@
 """Gradients that are all zeros, step after step, and the op whose backward step zeroed them."""
 
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional
+from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional
 
 import numpy as np
 
 from gradwatch.inside.trace.blame import SQUASHING
 from gradwatch.inside.trace.records import Op, Value
-from gradwatch.inside.why.cause import Asked, Cause, Conclusion, Source
-from gradwatch.shared.numeric.outcomes import SYMPTOMS
+from gradwatch.inside.trace.training import GradientRecord, Source, Trace
+from gradwatch.inside.why.rule import Diagnosis, Rule, diagnose
 
-_EXPLANATIONS = {
-    "one_unit": "{} is taken over one unit, so its result is a constant",
-    "flat": "{} is flat everywhere",
-    "clipped": "every value that reaches {} is outside its range",
-    "dead": "no unit of {} is active, for any example",
-    "straight": "{} is made of straight pieces, so its second derivative is zero",
-    "saturated": "{} is saturated: its inputs are so large that its slope has vanished",
-    "underflow": "the backward step of {} underflows in float16",
-    "zero_weights": "these weights start at zero, and so does all that could move them",
-    "zero_factor": "{} multiplies it by zero",
-    "unselected": "{} passes none of it on to the loss",
-    "cancelled": "the backward step of {} makes it zero",
-}
 _SOFTMAXES = ("Softmax", "LogSoftmax", "SoftmaxCrossEntropyWithLogits")
 _PRODUCTS = ("Mul", "MatMul", "BatchMatMul", "Conv", "Depthwise", "Einsum", "Square", "RealDiv")
 _CHOICES = ("Select", "Max", "Min", "Gather", "Concat", "Pack", "Split", "Strided", "Slice", "TopK")
 # A constant that a normalisation or a softmax removes again has no gradient, and needs none.
 _BIASES = ("BiasAdd", "Add", "AddV2", "Sub")
-# These are faults whatever they hit. The next ones are, if they hit a whole matrix.
+# The first kinds are faults for any variable, and the second for a whole matrix.
 _NEVER_RECOVERS = ("one_unit", "flat", "clipped")
 _KILLS_A_LAYER = ("dead", "saturated", "straight", "underflow", "zero_weights", "cancelled")
 _SOLVED_LOSS = 1e-5
 _STREAK = 3
-# So many exact zeros in one step are no accident of the point at which it was taken.
+# If a single step gives this many exact zeros, that is not by chance.
 _MANY_VALUES = 8
 
 
 class _Zero(NamedTuple):
     kind: str
-    cause: Cause
+    diagnosis: Diagnosis
     # Whether every source of the request got zeros.
     is_total: bool
     # The variable whose being zero is the reason, as with a layer that starts at zero.
@@ -53,41 +40,44 @@ class _History:
         self.last: Optional[_Zero] = None
 
 
-class Zeros:
+class ZeroGradient(Rule):
     def __init__(self) -> None:
         self._histories: Dict[Any, _History] = {}
-        self._constant_outputs: Dict[Any, Cause] = {}
+        self._constant_outputs: Dict[Any, Diagnosis] = {}
 
-    def examine(self, asked: Asked) -> None:
-        answered = [(i, s, s.gradient) for i, s in enumerate(asked.sources) if s.gradient]
-        is_total = all(gradient.zeroer or not gradient.size for _, _, gradient in answered)
-        is_solved = all(t.size <= _SOLVED_LOSS and not t.shape for t in asked.op.inputs)
+    def after_gradient(self, record: GradientRecord, trace: Trace) -> Iterable[Diagnosis]:
+        if record.is_jacobian:
+            return ()
+        answered = [(i, s, s.gradient) for i, s in enumerate(record.sources) if s.gradient]
+        is_total = all(g.made_zero_by or not g.magnitude for _, _, g in answered)
+        is_solved = all(t.magnitude <= _SOLVED_LOSS and not t.shape for t in record.targets)
         for index, source, gradient in answered:
-            key = source.value if source.value.is_variable else (asked.op.site.caller, index)
+            op = gradient.made_zero_by
+            # A batch whose loss is zero has zero gradients, and says nothing for or against.
+            if is_solved and (op is not None or not gradient.magnitude):
+                continue
+            key = source.value if source.value.is_variable else (record.site.caller, index)
             history = self._histories.setdefault(key, _History(source))
-            op = None if is_solved else gradient.zeroer
             history.last = None if op is None else _explained(op, is_total)
             history.steps += 1
             history.streak = history.streak + 1 if history.last else 0
-        for op in asked.tape.recorded:
-            # Keras's cross-entropy goes back to the logits, and so passes a softmax by.
-            is_passed_by = op not in asked.ancestry.ops and op.site.declared is not None
-            if is_passed_by and _has_one_unit(op) and op.inputs[0] in asked.ancestry:
-                explanation = _EXPLANATIONS["one_unit"].format(op.label)
-                cause = Cause("zero_gradient", op.place, explanation, op, None, ("one_unit",))
-                self._constant_outputs[op.place] = cause
+        for op in record.tape.ops:
+            # Keras's cross-entropy goes back to the logits, so the softmax is not on its path.
+            is_bypassed = op not in record.ancestry.ops and op.site.declared is not None
+            if is_bypassed and _has_one_unit(op) and op.inputs[0] in record.ancestry:
+                found = diagnose("zero_gradient", op.place, "one_unit", op=op)
+                self._constant_outputs[op.place] = found.about(None, "constant predictions")
+        return ()
 
-    def conclusions(self) -> Iterator[Conclusion]:
-        for cause in self._constant_outputs.values():
-            yield Conclusion(cause, "constant predictions", None)
+    def at_end(self, trace: Trace) -> Iterator[Diagnosis]:
+        yield from self._constant_outputs.values()
         for history in self._histories.values():
             zero = history.last
             if zero is None or self._constant_outputs or self._will_start_moving(zero):
                 continue
             is_persistent = history.streak == history.steps > 1
             if _is_fault(history, zero) or (is_persistent and history.is_variable):
-                is_remark = not _is_fault(history, zero)
-                yield Conclusion(zero.cause, SYMPTOMS["zero"], history.name, is_remark)
+                yield zero.diagnosis.about(history.name, is_remark=not _is_fault(history, zero))
 
     def _will_start_moving(self, zero: _Zero) -> bool:
         if zero.waits_for is None:
@@ -113,7 +103,7 @@ def _explained(op: Op, is_total: bool) -> Optional[_Zero]:
         return None
     kind, waits_for = _kind_of(op), None
     place = op.written.place
-    factors = [value for value in op.inputs if value.carries_gradient and not value.size]
+    factors = [value for value in op.inputs if value.carries_gradient and not value.magnitude]
     if op.name.startswith(_PRODUCTS) and factors:
         origin = _first_zero(factors[0])
         kind = "zero_factor"
@@ -122,10 +112,8 @@ def _explained(op: Op, is_total: bool) -> Optional[_Zero]:
         elif origin.op is not None and _kind_of(origin.op) in ("dead", "saturated"):
             op = origin.op
             kind, place = _kind_of(op), op.written.place
-    op = op.written
-    explanation = _EXPLANATIONS[kind].format(op.label)
-    cause = Cause("zero_gradient", place, explanation, op, None, (kind,))
-    return _Zero(kind, cause, is_total, waits_for)
+    found = diagnose("zero_gradient", place, kind, op=op.written)
+    return _Zero(kind, found, is_total, waits_for)
 
 
 def _kind_of(op: Op) -> str:
@@ -143,7 +131,7 @@ def _kind_of(op: Op) -> str:
         return "saturated"
     if op.name.startswith(_CHOICES):
         return "unselected"
-    is_half = any(value.dtype.name == "float16" for value in op.inputs)
+    is_half = any(value.dtype == "float16" for value in op.inputs)
     return "underflow" if is_half else "cancelled"
 
 
@@ -152,9 +140,11 @@ def _has_one_unit(op: Op) -> bool:
 
 
 def _first_zero(value: Value) -> Value:
-    """The earliest value that this one is zero because of. A dead unit is reason enough."""
+    """Follow a zero back to the first value that was zero, but not past a ReLU that made it so."""
     while value.op is not None and value.op.name not in ("Relu", "Relu6"):
-        earlier: List[Value] = [v for v in value.op.inputs if v.carries_gradient and not v.size]
+        earlier: List[Value] = [
+            v for v in value.op.inputs if v.carries_gradient and not v.magnitude
+        ]
         if not earlier:
             break
         value = earlier[0]

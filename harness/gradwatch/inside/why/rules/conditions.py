@@ -1,55 +1,37 @@
 """A Python `if` around an update, which a graph tests only once, while it is traced.
 
-Run eagerly such a script works, so this is read from its text, for the lines that ran.
+Such a script works when it runs eagerly, so the rule reads the text of the lines that ran.
 """
 
 import ast
 import functools
-from types import FrameType
-from typing import Dict, FrozenSet, Iterator, List, Optional, Set
+from typing import Dict, FrozenSet, Iterator, List, Set
 
 from gradwatch.inside.intercept.places import Place
-from gradwatch.inside.source.dataflow import names_in, parsed, statements_of
+from gradwatch.inside.source.dataflow import Code, names_in, parsed, statements_of
 from gradwatch.inside.source.queries import UPDATE_CALLS, method_calls
-from gradwatch.inside.why.cause import Cause, Conclusion
-from gradwatch.inside.why.unmoved import SYMPTOM
+from gradwatch.inside.trace.training import Trace
+from gradwatch.inside.why.rule import Diagnosis, Rule, diagnose
 
 
-class Conditions:
-    def __init__(self) -> None:
-        self._calls: Dict[Place, Set[int]] = {}
-        self._state: Dict[Place, str] = {}
-        self._on_tensors: Set[Place] = set()
+class ConditionTracedOnce(Rule):
+    def at_end(self, trace: Trace) -> Iterator[Diagnosis]:
+        for (code, line), calls in list(trace.graph_lines.items()):
+            place = Place(code.file, line)
+            if len(calls) > 1 and place not in trace.tensor_branches:
+                for name in _changing_names_tested(code, line)[:1]:
+                    yield diagnose("traced_once", place, name=name.lstrip("."))
 
-    def note_line(self, frame: FrameType, call: int) -> None:
-        """For a line that would be part of a graph. `call` numbers the calls of that graph."""
-        code, line = frame.f_code, frame.f_lineno
-        test = _guards(code.co_filename).get(line)
-        if test is None:
-            return
-        names = set(names_in(list(ast.walk(test))))
-        for statement in reversed(statements_of(code)):
-            if statement.last < line and statement.rebinds & names:
-                names |= statement.reads
-        changing = sorted((names - set(code.co_varnames)) & _changing_names(code.co_filename))
-        if changing:
-            place = Place(code.co_filename, line)
-            self._state[place] = changing[0].lstrip(".")
-            self._calls.setdefault(place, set()).add(call)
 
-    def note_tensor_branch(self, place: Optional[Place]) -> None:
-        """AutoGraph turns this one into tf.cond."""
-        if place is not None:
-            self._on_tensors.add(place)
-
-    def conclusions(self) -> Iterator[Conclusion]:
-        for place, calls in self._calls.items():
-            if len(calls) > 1 and place not in self._on_tensors:
-                explanation = (
-                    f"`{self._state[place]}` is a Python value, so a graph tests this once, "
-                    "while it is traced, and takes the same branch at every step"
-                )
-                yield Conclusion(Cause("traced_once", place, explanation), SYMPTOM, None)
+def _changing_names_tested(code: Code, line: int) -> List[str]:
+    test = _guards(code.file).get(line)
+    if test is None:
+        return []
+    names = set(names_in(list(ast.walk(test))))
+    for statement in reversed(statements_of(code)):
+        if statement.last < line and statement.rebinds & names:
+            names |= statement.reads
+    return sorted((names - code.local_names) & _changing_names(code.file))
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,0 +1,116 @@
+"""The interface of a rule, and how its diagnoses become findings. None of it needs TensorFlow."""
+
+import importlib
+import pkgutil
+from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Tuple
+
+from gradwatch.inside.intercept.places import Place
+from gradwatch.inside.trace.records import Op
+from gradwatch.inside.trace.training import GradientRecord, Trace
+from gradwatch.inside.why import rules
+from gradwatch.shared import causes
+from gradwatch.shared.protocol.findings import CANNOT_TELL, Finding, short_path
+
+
+class Diagnosis(NamedTuple):
+    """What a rule concludes. Make one with `diagnose`, and name its variable with `about`."""
+
+    cause: str
+    place: Optional[Place]
+    details: Tuple[str, ...]
+    op: Optional[Op]
+    note: Optional[str]
+    words: Dict[str, Any]
+    variable: Optional[str] = None
+    symptom: Optional[str] = None
+    is_remark: bool = False
+
+    def about(
+        self, variable: Optional[str], symptom: Optional[str] = None, is_remark: bool = False
+    ) -> "Diagnosis":
+        """`symptom` replaces the table's. A remark is a fault only if the user did not mean it."""
+        return self._replace(variable=variable, symptom=symptom, is_remark=is_remark)
+
+
+class Rule:
+    """Reads the trace and diagnoses it. Override one method or both; each run has new rules."""
+
+    def after_gradient(self, record: GradientRecord, trace: Trace) -> Iterable[Diagnosis]:
+        """Called for each request, while its ops are still known. What it returns is final."""
+        return ()
+
+    def at_end(self, trace: Trace) -> Iterable[Diagnosis]:
+        """Called whenever a report is made. What it returns replaces what it returned before."""
+        return ()
+
+
+def diagnose(
+    cause: str,
+    place: Optional[Place],
+    *details: str,
+    op: Optional[Op] = None,
+    note: Optional[str] = None,
+    **words: Any,
+) -> Diagnosis:
+    """Make a diagnosis.
+
+    Args:
+        cause: The id of a row in the table of causes.
+        place: The user's line to name.
+        details: Choose among the cause's rows, the closest first. The op's names come last.
+        op: The op that is at fault.
+        note: One more sentence, such as where a second line is involved.
+        words: Fill the placeholders in the row's wording.
+    """
+    return Diagnosis(cause, place, details, op, note, words)
+
+
+def all_rules() -> List[Rule]:
+    for module in pkgutil.iter_modules(rules.__path__, f"{rules.__name__}."):
+        importlib.import_module(module.name)
+    kinds = (kind for kind in Rule.__subclasses__() if kind.__module__.startswith(rules.__name__))
+    return [kind() for kind in sorted(kinds, key=lambda kind: kind.__name__)]
+
+
+def as_findings(diagnoses: Iterable[Diagnosis]) -> List[Finding]:
+    """Variables that share a cause and a line make one finding. The order is the table's."""
+    order = list(causes.CAUSES)
+    findings: Dict[Tuple[Any, ...], Finding] = {}
+    for diagnosis in sorted(diagnoses, key=lambda each: order.index(each.cause)):
+        new = _as_finding(diagnosis)
+        finding = findings.setdefault((diagnosis.cause, diagnosis.place, new.symptom), new)
+        if diagnosis.variable is not None and diagnosis.variable not in finding.variables:
+            finding.variables.append(diagnosis.variable)
+    # Once there is a fault to mend, what was not reached because of it is no news.
+    has_fault = any(finding.cause != CANNOT_TELL for finding in findings.values())
+    return [f for f in findings.values() if not (has_fault and f.symptom == causes.NOT_CHECKED)]
+
+
+def at(place: Optional[Place], seen_from: Optional[Place] = None) -> str:
+    """Name a line in a note. Its file is left out if it is that of `seen_from`."""
+    if place is None:
+        return "an unknown line"
+    if seen_from is None or seen_from.file == place.file:
+        return f"line {place.line}"
+    return f"{short_path(place.shown_file)}:{place.line}"
+
+
+def _as_finding(diagnosis: Diagnosis) -> Finding:
+    place, op, details = diagnosis.place, diagnosis.op, diagnosis.details
+    # The advice for a NaN depends on the direction of the pass, so that rule names its own ops.
+    if op is not None and diagnosis.cause != "non_finite":
+        details += (op.label, op.name)
+    row = causes.look_up(diagnosis.cause, details)
+    return Finding(
+        cause=diagnosis.cause,
+        file=place.shown_file if place else None,
+        line=place.line if place else None,
+        source=place.source if place else "",
+        op=op.name if op else None,
+        variables=[],
+        symptom=diagnosis.symptom or row.symptom,
+        explanation=row.wording.format(op=op and op.label, **diagnosis.words),
+        note=diagnosis.note,
+        case=row.case,
+        workaround=row.advice,
+    )
