@@ -213,9 +213,7 @@ def test_every_rule_is_found_and_has_a_test():
 
 def test_the_rules_load_without_tensorflow_or_the_host():
     code = "import sys; from gradwatch.inside.why.rule import all_rules; all_rules(); "
-    code += (
-        "print([m for m in sys.modules if m.startswith(('tensorflow', 'gradwatch.host'))])"
-    )
+    code += "print([m for m in sys.modules if m.startswith(('tensorflow', 'gradwatch.host'))])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 

@@ -34,10 +34,14 @@ class _Call(NamedTuple):
 
 
 class GradientStatuses(Subscriber):
-    """`on_news` is called when a report would say something new."""
+    """`on_news` is called when a report would say something new. `more` join its tracer."""
 
     def __init__(
-        self, steps: Optional[int], on_news: Callable[[], None], on_limit: Callable[[], None]
+        self,
+        steps: Optional[int],
+        on_news: Callable[[], None],
+        on_limit: Callable[[], None],
+        *more: Subscriber,
     ) -> None:
         self._on_news = on_news
         self._statuses: Dict[_Call, List[str]] = {}
@@ -47,7 +51,7 @@ class GradientStatuses(Subscriber):
         self._lock = threading.RLock()
         self._tracer = Tracer(steps, on_limit)
         self._final_values = FinalValues(self._tracer)
-        self._tracer.start(self._final_values, self)
+        self._tracer.start(self._final_values, self, *more)
 
     def report(self) -> ScriptReport:
         self._final_values.refresh()

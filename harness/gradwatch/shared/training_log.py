@@ -12,9 +12,8 @@ from gradwatch.shared.numeric.agreement import Gap, computable, gap_between
 from gradwatch.shared.numeric.tolerances import Array
 from gradwatch.shared.summaries import gap_between_summaries, summarise
 
-# The kinds of event: a variable is first used, a round begins, gradients are computed, and an
-# optimizer applies them.
-MET, OPENED, ASKED, APPLIED = "met", "opened", "asked", "applied"
+# The kinds of event, with the names that they have in log.json.
+FIRST_USE, ROUND, GRADIENTS, UPDATE = "met", "opened", "asked", "applied"
 # Who made a variable: one of Keras's own layers, a layer of the script's, or neither.
 KERAS_LAYER, OWN_LAYER, NO_LAYER = "keras layer", "own layer", ""
 
@@ -153,13 +152,17 @@ class TrainingLog:
 
     def trained(self) -> Set[int]:
         """Return the numbers of the variables that got a gradient or an optimizer's update."""
-        numbers = {int(n) for event in self.events if event.kind == APPLIED for n in event.values}
+        numbers = {int(n) for event in self.events if event.kind == UPDATE for n in event.values}
         gradients = (each for event in self.events for each in event.gradients if each.values)
         return numbers | {each.variable for each in gradients if each.variable is not None}
 
     def as_stored(self, text: str) -> str:
         """Return a name or a line of code in the form in which this log holds it."""
         return salted_digest(text, self.salt) if self.salt and text else text
+
+    def readable_identity(self, number: int) -> VariableIdentity:
+        """Return a variable's identity for a report, without a digest in place of its line."""
+        return self.variables[number]._replace(source="") if self.salt else self.variables[number]
 
     def identity_as_stored(self, identity: VariableIdentity) -> VariableIdentity:
         # Only the last part of a role counts: Keras 2's depthwise_kernel is Keras 3's kernel.

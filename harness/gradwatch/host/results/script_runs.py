@@ -83,7 +83,7 @@ class ScriptRun(msgspec.Struct, frozen=True):
         error = (self.error.type, self.error.line) if self.error else None
         statuses = {(seen.line or 0, seen.index, seen.status) for seen in self.bad_gradients}
         symptoms = {finding.symptom for finding in self.findings}
-        bad = tuple(sorted(statuses)) or tuple(sorted(symptoms))
+        bad = tuple(sorted(statuses)) if statuses else tuple(sorted(symptoms))
         return self.ending, self.detail, error, bad, bool(self.gradients), self.is_bad
 
     def describe(self) -> list[str]:

@@ -1,1 +1,5 @@
-"""Train a script in step with a record of it, and say where they part. Python 3.6 and newer."""
+"""Train a script in step with the log of an earlier run, and report where the two differ.
+
+`lockstep` connects the tracer's subscribers to one of two sides: `recorder` writes the log, and
+`follower` compares with it.
+"""

@@ -1,4 +1,4 @@
-"""The differences found so far. One that repeats, or follows from another, is only counted."""
+"""The differences found so far. One that repeats, or that follows from another, is only counted."""
 
 from typing import Any, Dict, List, Optional, Sequence, Tuple
 
@@ -9,29 +9,36 @@ from gradwatch.inside.trace.records import Op
 from gradwatch.shared.numeric.agreement import Gap, computable
 from gradwatch.shared.numeric.tolerances import Array
 from gradwatch.shared.protocol.findings import few, short_path
-from gradwatch.shared.protocol.messages import Difference
+from gradwatch.shared.protocol.messages import Comparing, Difference
 from gradwatch.shared.training_log import VariableIdentity
 
-# Other draws of one distribution differ in spread by about this, over the root of their number.
+SIDES = ("old", "new")
+KEEP_BATCHES = "Save the snapshot again with --keep-batches, if it may hold your data."
+# The standard deviations of two samples of n values may differ by this, divided by the root of n.
 _SAMPLING_ERROR = 4
 _SMALLEST_SHIFT = 0.02
-_SAMPLE = 2**16
+_LARGEST_SAMPLE = 2**16
+_Key = Tuple[Any, ...]
 
 
 class Findings:
-    def __init__(self) -> None:
-        self._differences: Dict[Tuple[Any, ...], Difference] = {}
-        self._remarks: Dict[Tuple[str, str], List[str]] = {}
-        # What explains any further difference in this round.
-        self.cause: Optional[Tuple[Any, ...]] = None
-        # Sentences that say what could not be compared, by the kind of reason.
+    def __init__(self, how: Comparing) -> None:
+        self.how, self.names = how, how.names or SIDES
+        #: The step of the latest gradient or update, or 0 before the first.
+        self.step = 0
+        #: The difference that explains any further one in this round.
+        self.cause: Optional[_Key] = None
+        #: A sentence on what could not be compared, for each kind of reason.
         self.unchecked: Dict[str, str] = {}
-        # Once the sides have had other random inputs, this says so: other values prove nothing.
+        #: Once the sides have had different random inputs, this sentence says so. From then on,
+        #: different values prove nothing.
         self.uncontrolled: Optional[str] = None
-        # The line at which a pipeline that draws nothing gave another batch.
+        #: The line that took a different batch from a pipeline which draws no random numbers.
         self.other_batch_at: Optional[Place] = None
-        # The names of the layers' weights that are not trained and have other values.
+        #: The names of the layers' weights that are not trained, and have different values.
         self.other_weights: List[str] = []
+        self._differences: Dict[_Key, Difference] = {}
+        self._remarks: Dict[Tuple[str, str], List[str]] = {}
 
     @property
     def differences(self) -> Tuple[Difference, ...]:
@@ -39,63 +46,79 @@ class Findings:
 
     @property
     def remarks(self) -> Tuple[str, ...]:
-        return tuple(
-            f"{place}{text.replace('{}', few(names))}"
-            for (place, text), names in self._remarks.items()
-        )
+        remarks = self._remarks.items()
+        return tuple(place + text.replace("{}", few(names)) for (place, text), names in remarks)
 
-    def add(self, difference: Difference) -> Optional[Tuple[Any, ...]]:
-        what, step = difference.what, difference.step
-        if self.uncontrolled and what in ("loss", "gradient", "update"):
+    def difference(
+        self, what: str, names: List[str], text: str, where: Dict[str, Any]
+    ) -> Difference:
+        return Difference(what, max(self.step, 1), names, explanation=text, **where)
+
+    def add(self, difference: Difference) -> Optional[_Key]:
+        """Record a difference, or merge it with the one of its kind that its line already has."""
+        if self.uncontrolled and difference.what in ("loss", "gradient", "update"):
             self.unchecked.setdefault("random", self.uncontrolled)
             return None
-        key = what, difference.file, difference.line, difference.api or difference.op
+        key = difference.what, difference.file, difference.line, difference.api or difference.op
         known = self._differences.setdefault(key, difference)
-        if known is not difference and known.step == step:
-            known.variables.extend(n for n in difference.variables if n not in known.variables)
-        elif known is not difference:
-            self.count(key)
+        if known.step == difference.step:
+            known.variables.extend([n for n in difference.variables if n not in known.variables])
+        else:
+            self._differences[key] = known._replace(follows=known.follows + 1)
         return key
 
-    def knows(self, what: str, op: Optional[Op]) -> bool:
-        where = place_of(op)
-        return any(key[:3] == (what, where["file"], where["line"]) for key in self._differences)
+    def add_cause(self, difference: Difference) -> None:
+        self.cause = self.add(difference)
 
-    def count(self, key: Tuple[Any, ...], following: int = 1) -> None:
-        known = self._differences[key]
-        self._differences[key] = known._replace(follows=known.follows + following)
+    def count_as_consequence(self) -> bool:
+        """If this round has a cause, count one more difference as following from it."""
+        if self.cause is not None:
+            known = self._differences[self.cause]
+            self._differences[self.cause] = known._replace(follows=known.follows + 1)
+        return self.cause is not None
+
+    def has_gradient_at(self, op: Optional[Op]) -> bool:
+        where = place_of(op)
+        return any(k[:3] == ("gradient", where["file"], where["line"]) for k in self._differences)
+
+    def note_not_finite(self, what: str) -> None:
+        text = (
+            f"in step {self.step}, {what} is NaN or infinite on both sides, which proves nothing."
+        )
+        self.unchecked.setdefault("finite", f"{text} `gradwatch why` finds where that starts.")
+
+    def on_each_side(self, *scalars: Array) -> str:
+        pairs = zip(map(computable, scalars), self.names)
+        return " and ".join(f"{scalar.item():.7g} on {name}" for scalar, name in pairs)
 
     def remark(self, file: Optional[str], line: Optional[int], text: str, name: str = "") -> None:
-        """`{}` in the text stands for the names of all that it is said of."""
+        """Add a remark. `{}` in its text is replaced by all the names that it was given with."""
         names = self._remarks.setdefault((f"{short_path(file)}:{line}: " if file else "", text), [])
-        names += [name] * (name not in names)
+        if name not in names:
+            names.append(name)
 
     def remark_on_start(
-        self, own: VariableIdentity, old: Array, new: Array, names: Sequence[str], is_drawn: bool
+        self, own: VariableIdentity, old: Array, new: Array, is_sample: bool
     ) -> None:
-        ratio = _change_of_distribution(*(computable(x.ravel()[:_SAMPLE]) for x in (old, new)))
-        if ratio is not None or not is_drawn:
-            how = f"{ratio:.2f} times as widely spread as" if ratio else "other than"
-            text = f"the initial weights of {{}} on {names[1]} are {how} on {names[0]}"
+        """Random initial weights are worth a remark only if their distribution has changed."""
+        samples = (computable(array.ravel()[:_LARGEST_SAMPLE]) for array in (old, new))
+        ratio = _change_of_distribution(*samples)
+        if ratio is not None or not is_sample:
+            how = f"are {ratio:.2f} times as widely spread as" if ratio else "differ from those"
+            text = f"the initial weights of {{}} on {self.names[1]} {how} on {self.names[0]}"
             self.remark(own.file, own.line, text, own.name)
 
-    def note_not_finite(self, what: str, step: int) -> None:
-        text = f"in step {step}, {what} is NaN or infinite on both sides, so it proves nothing. "
-        self.unchecked.setdefault("finite", f"{text}`gradwatch why` finds where that starts.")
-
-    def remark_on_draws(
-        self, old: Sequence[str], new: Dict[str, Optional[Place]], names: Sequence[str]
-    ) -> None:
-        """Of the things that were drawn alike twice on one side only."""
+    def remark_on_repeats(self, old: Sequence[str], new: Dict[str, Optional[Place]]) -> None:
+        """Remark on each kind of random tensor that came out twice the same on one side only."""
         for what in sorted({*old} ^ {*new}):
-            alike, apart = names if what in old else names[::-1]
+            alike, apart = self.names if what in old else self.names[::-1]
             where = place_of(None, new.get(what))
             text = f"two draws of {what} give the very same values on {alike}, and not on {apart}"
             self.remark(where["file"], where["line"], text)
 
 
 def place_of(op: Optional[Op], otherwise: Optional[Place] = None) -> Dict[str, Any]:
-    """The fields of a `Difference` that say where."""
+    """Return the fields of a `Difference` that say where it is."""
     written = op.written if op else None
     place = (written.place if written else None) or otherwise
     return {
@@ -109,12 +132,12 @@ def place_of(op: Optional[Op], otherwise: Optional[Place] = None) -> Dict[str, A
 
 def amount(gap: Gap) -> str:
     if not gap.is_finite_alike:
-        return "in its shape, or in being finite"
+        return "in its shape, or in where it is NaN or infinite"
     return f"by {100 * gap.share:.2g}%" if gap.share < 0.1 else f"by {gap.share:.0%}"
 
 
 def _change_of_distribution(old: Array, new: Array) -> Optional[float]:
-    """The ratio of the spreads, 0 for another kind of change, or None for no change."""
+    """Return the ratio of the standard deviations, 0 for another change, or None for no change."""
     if not old.size or np.allclose(old, new, rtol=1e-3, atol=0, equal_nan=True):
         return None
     spreads = float(np.std(old)), float(np.std(new))

@@ -1,163 +1,196 @@
-"""Compare one request's loss and gradients with the old side's."""
+"""Compare the loss and the gradients of one call of `tape.gradient` with the old side's."""
 
-import functools
 import math
 import re
-from typing import Any, List, Optional, Sequence, Tuple
+from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
 import tensorflow as tf
 
-from gradwatch.inside.compare import referee
-from gradwatch.inside.compare.findings import Findings, amount, place_of
-from gradwatch.inside.compare.marks import Marks
-from gradwatch.inside.compare.observer import Answered
-from gradwatch.inside.compare.program import Program
-from gradwatch.inside.compare.variables import as_tensor
+from gradwatch.inside.compare import rounding
+from gradwatch.inside.compare.findings import KEEP_BATCHES, SIDES, Findings, amount, place_of
+from gradwatch.inside.compare.fingerprints import FingerprintTable
+from gradwatch.inside.compare.replay import OpReplay
+from gradwatch.inside.compare.side import ComputedGradients
 from gradwatch.inside.intercept import tf_private
 from gradwatch.inside.intercept.places import name_of
-from gradwatch.inside.intercept.tensors import dense_part, viewed
-from gradwatch.inside.trace.records import Value
+from gradwatch.inside.intercept.tensors import as_tensor, dense_part, viewed
 from gradwatch.shared.numeric.agreement import Gap, computable, gap_between, relative_tolerance
 from gradwatch.shared.numeric.tolerances import Array, precision_of
-from gradwatch.shared.protocol.messages import Comparing, Difference
 from gradwatch.shared.training_log import LogEvent, LoggedGradient, TrainingLog
 
-SIDES = ("old", "new")
-KEEP_BATCHES = "Save the snapshot again with --keep-batches, if it may hold your data."
-# What is left of terms that cancel, in roundings of their sum of sizes.
+# When terms cancel, up to this many rounding errors of their own size remain in the sum.
 _CANCELLATION = 8
 
 
-class RequestComparison:
+class GradientComparison:
     def __init__(
         self,
-        own: Answered,
+        own: ComputedGradients,
         old: LogEvent,
-        step: int,
         log: TrainingLog,
-        program: Program,
+        replay: OpReplay,
         findings: Findings,
-        how: Comparing,
     ) -> None:
-        self._own, self._old, self._step = own, old, step
-        self._log, self._program, self._findings = log, program, findings
-        self._names, self._is_same_script = how.names or SIDES, how.is_same_script
+        self._own, self._graph, self._old = own, own.graph, old
+        self._log, self._replay, self._findings = log, replay, findings
         self._precision = precision_of(*own.graph.dtypes, *old.dtypes)
-        self._rtol = relative_tolerance(self._precision, how.rtol)
+        self._rtol = relative_tolerance(self._precision, findings.how.rtol)
         self._noise = _CANCELLATION * self._precision.epsilon
-        tables = map(log.load, old.fingerprints)
-        self._theirs, self._given = (Marks(table, self._rtol / 3) for table in tables)
+        tables = (FingerprintTable(log.load(file), self._rtol / 3) for file in old.fingerprints)
+        self._old_tensors, self._old_outgoing = tables
         self._spread: Optional[float] = None
-        #: Why the loss could not be compared.
-        self.obstacle: Optional[str] = None
+        self._is_comparable = True
 
-    def compare_loss(self, strictness: float = 1.0) -> bool:
-        """Whether it is the same."""
+    def compare(self, old_gradients: Sequence[Optional[LoggedGradient]]) -> List[Any]:
+        """Report what differs, and return the old side's gradients for the script to go on with."""
+        gradients = list(self._own.gradients)
+        pairs = {
+            position: old
+            for position, (old, gradient) in enumerate(zip(old_gradients, gradients))
+            if old and old.values and isinstance(dense_part(gradient), tf_private.EagerTensor)
+        }
         self._remark_on_draws()
-        log, files = self._log, self._old.targets
-        old = [log.load(file) for file in files]
-        new = [viewed(target) for target in self._own.request.targets]
-        noise = self._noise * self._own.graph.size_behind_targets()
+        self._compare_gradients(pairs, self._compare_loss())
+        for position, old in pairs.items():
+            # Under a tape, the old value is reached by adding a constant, which cannot undo a NaN.
+            is_stuck = tf_private.is_being_differentiated() and not _is_finite(gradients[position])
+            if not is_stuck and old.values not in self._log.summarised:
+                gradients[position] = self._in_own_form(old, gradients[position])
+        return gradients
+
+    def _compare_loss(self, strictness: float = 1.0) -> bool:
+        """Return whether the loss is the same."""
+        log, files, targets = self._log, self._old.targets, self._own.request.targets
+        old, new = list(map(log.load, files)), list(map(viewed, targets))
         gaps = list(map(log.gap_to, files, new))
         if len(old) != len(new):
             if any(file in log.summarised for file in files):
-                self.obstacle = f"the sides differentiate other numbers of tensors. {KEEP_BATCHES}"
-                return False
+                return self._give_up(f"the sides have different numbers of losses. {KEEP_BATCHES}")
             totals = (sum(computable(x).sum() for x in side) for side in (old, new))
             gaps = [gap_between(*map(np.asarray, totals))]
+        noise = self._noise * self._graph.size_of_loss_terms()
         wide = [gap for gap in gaps if not gap.is_within(self._rtol * strictness, noise)]
-        if not wide:
-            if not all(map(is_finite, new)):
-                self._findings.note_not_finite("the loss", self._step)
-            return True
-        if self._findings.cause is not None:
-            self._findings.count(self._findings.cause)
-            return False
-        root = self._own.graph.forward_root(self._theirs)
-        where = place_of(root, self._own.site.place)
-        where["api"] = self._own.graph.layer_at(root) or where["api"]
+        if not wide and not all(map(_is_finite, targets)):
+            self._findings.note_not_finite("the loss")
+        if wide and not self._findings.count_as_consequence():
+            text = f"the loss differs {amount(wide[0])}"
+            if old and new and old[0].size == new[0].size == 1:
+                text = f"the loss is {self._findings.on_each_side(old[0], new[0])}"
+            self._report_loss(text)
+        return not wide
+
+    def _report_loss(self, text: str) -> None:
+        findings, root = self._findings, self._graph.forward_root(self._old_tensors)
+        where = place_of(root, self._own.place)
+        where["api"] = self._graph.layer_of(root) or where["api"]
+        is_recurrent = bool(re.search(r"LSTM|GRU|RNN|Bidirectional", where["api"] or ""))
         draws = self._draws_at(where["source"])
-        # All of a recurrent layer's masks of one size are alike, however many it draws.
-        if _are_other_draws(*(sorted({*d}) if _is_recurrent(where["api"]) else d for d in draws)):
-            self.obstacle = f"the sides draw other random numbers for `{where['source']}`."
-            return False
-        told = f"the loss differs {amount(wide[0])}"
-        if old and new and old[0].size == new[0].size == 1:
-            told = "the loss is " + " and ".join(
-                f"{computable(x[0]).item():.7g} on {n}" for x, n in zip((old, new), self._names)
-            )
-        if self._findings.other_batch_at is not None:
-            where = place_of(None, self._findings.other_batch_at)
-            told += "; the input pipeline gives another batch, and random numbers do not explain it"
+        # A recurrent layer's masks of one size are all alike, so their number does not matter.
+        old, new = (sorted(set(sizes)) if is_recurrent else sizes for sizes in draws)
+        if old and new and old != new:
+            self._give_up(f"the sides draw different random numbers for `{where['source']}`.")
+            return
+        causes = []
+        if findings.other_batch_at is not None:
+            where = place_of(None, findings.other_batch_at)
+            text += "; the input pipeline gives another batch, and random numbers do not explain it"
         elif root:
-            told += f"; the values first part at {where['api'] or where['op']}"
-        if self._findings.other_weights:
-            told += "; these weights are not trained, and have other values"
-        names = list(self._findings.other_weights)
-        difference = Difference("loss", self._step, names, explanation=told, **where)
-        self._findings.cause = self._findings.add(self._with_causes(difference))
+            text += f"; the values first differ at {where['api'] or where['op']}"
+            # In an edited script, a line may seem to have lost its draws only by a change of text.
+            if bool(old) != bool(new) and findings.how.is_same_script:
+                text += f"; on {findings.names[bool(old)]} this line draws no random numbers"
+                causes.append("loss no_draws")
+            elif is_recurrent and self._graph.has_dropped_a_mask:
+                causes.append("loss unmasked")
+        if findings.other_weights:
+            text += "; these weights are not trained, and have other values"
+        difference = findings.difference("loss", list(findings.other_weights), text, where)
+        findings.add_cause(difference._replace(causes=tuple(causes)))
+
+    def _give_up(self, reason: str) -> bool:
+        self._findings.unchecked.setdefault("loss", reason)
+        self._is_comparable = False
         return False
 
-    def compare_gradients(
-        self, pairs: Sequence[Tuple[int, LoggedGradient, Optional[Value]]], is_same_loss: bool
-    ) -> None:
-        """Each pair has a source's position, the old side's gradient, and the source's value."""
-        gaps = [self._gap(position, old) for position, old, _ in pairs]
-        beside_others = self._noise * max((gap.size for gap in gaps), default=0)
-        for (position, old, source), gap in zip(pairs, gaps):
-            variable, values = (
-                self._own.variables[position],
-                dense_part(self._own.gradients[position]),
-            )
-            # Under loss scaling, float16 gradients overflow by design, and the update is skipped.
-            may_overflow = "float16" in self._old.dtypes
-            if variable and gap.is_finite_alike and not (may_overflow or is_finite(viewed(values))):
-                what = f"the gradient of {variable.identity.name}"
-                self._findings.note_not_finite(what, self._step)
-            if gap.is_within(self._rtol, beside_others) or self.obstacle:
+    def _compare_gradients(self, pairs: Dict[int, LoggedGradient], is_same_loss: bool) -> None:
+        gaps = {position: self._gap(position, old) for position, old in pairs.items()}
+        noise_of_largest = self._noise * max((gap.size for gap in gaps.values()), default=0)
+        # Under loss scaling, float16 gradients overflow by design, and the update is skipped.
+        may_overflow = "float16" in self._old.dtypes
+        has_overflowed = may_overflow and self._have_both_overflowed(list(gaps.values()))
+        for position, gap in gaps.items():
+            own, source = self._own.gradients[position], self._own.sources[position]
+            variable = self._own.variables[position]
+            if variable and gap.is_finite_alike and not (may_overflow or _is_finite(own)):
+                self._findings.note_not_finite(f"the gradient of {variable.identity.name}")
+            if gap.is_within(self._rtol, noise_of_largest) or has_overflowed:
                 continue
-            entries = viewed(self._own.gradients[position]).size
-            terms = self._own.graph.size_behind_gradient(source, entries) if source else 0
-            if gap.is_within(self._rtol, self._noise * terms) or self._has_overflowed(gaps):
+            terms = self._graph.size_of_gradient_terms(source, viewed(own).size) if source else 0
+            if gap.is_within(self._rtol, self._noise * terms) or not self._is_comparable:
                 continue
             if is_same_loss and gap.is_within(self._rtol, spread=self._spread_from_kinks()):
                 continue
-            # The forward pass may be why, though the loss hardly shows it.
-            if is_same_loss and self._own.graph.strange_layer_output(self._theirs):
-                is_same_loss = self.compare_loss(strictness=0)
+            # The cause may be in the forward pass, even though the loss is within its tolerance.
+            if is_same_loss and self._graph.first_other_layer_output(self._old_tensors):
+                is_same_loss = self._compare_loss(strictness=0)
             if is_same_loss:
-                self._report(position, old, source, gap)
-            elif self._findings.cause is not None:
-                self._findings.count(self._findings.cause)
+                self._report_gradient(position, pairs[position], gap)
+            else:
+                self._findings.count_as_consequence()
 
-    def adopted(self, position: int, old: LoggedGradient) -> Any:
-        """The old side's gradient in the form of this side's, or None if it has no such form."""
-        own = self._own.gradients[position]
-        if old.values in self._log.summarised:
-            return None
+    def _report_gradient(self, position: int, old: LoggedGradient, gap: Gap) -> None:
+        own, graph, findings = self._own, self._graph, self._findings
+        variable, source = own.variables[position], own.sources[position]
+        is_forward = graph.first_other_layer_output(self._old_tensors) is not None
+        root = graph.forward_root(self._old_tensors) if is_forward else None
+        if source and not is_forward:
+            root = graph.backward_root(source, self._old_tensors, self._old_outgoing)
+        where, text = place_of(root, own.place), f"the gradient differs {amount(gap)}"
+        if root:
+            op = f"{where['op']} in {where['api']}" if where["api"] else where["op"]
+            text += f", starting from the {'result' if is_forward else 'gradient'} of {op}"
+        held, right = own.request.sources[position], None
+        is_whole = old.values not in self._log.summarised
+        is_known = is_forward or findings.has_gradient_at(root)
+        if source and is_whole and not (is_known or own.request.is_jacobian):
+            point = np.asarray(variable.read() if variable else viewed(held))
+            loss = rounding.ReplayedLoss(self._replay, own.request.targets, source.serial, point)
+            with tf_private.not_differentiated():
+                right = loss.right_gradient(self._both(position, old), self._precision)
+        if right is not None:
+            text += f"; finite differences agree with {findings.names[right]}"
+        name = variable.identity.name if variable else name_of(held, position)
+        difference = findings.difference("gradient", [name], text, where)
+        key = findings.add(difference._replace(faulty=None if right is None else SIDES[1 - right]))
+        if not is_whole:
+            # The script goes on with its own gradient, so what it computes from it differs too.
+            findings.cause = key
+
+    def _in_own_form(self, old: LoggedGradient, own: Any) -> Any:
+        """Return the old side's gradient as a dense tensor or as indexed slices, like `own`."""
         if not isinstance(own, tf.IndexedSlices):
-            theirs = self._dense(old, viewed(own).shape)
-            is_alike = theirs.size == viewed(own).size
-            return as_tensor(theirs.reshape(viewed(own).shape), own.dtype) if is_alike else None
+            shape = viewed(own).shape
+            dense = self._dense(old, shape)
+            return (
+                as_tensor(dense.reshape(shape), own.dtype)
+                if dense.size == viewed(own).size
+                else own
+            )
         indices, values = viewed(own.indices), self._log.load(old.values or "")
         if old.indices is None or not np.array_equal(indices, self._log.load(old.indices)):
-            whole = self._dense(old, tuple(viewed(own.dense_shape)))
-            # Each row keeps its own values, and those with one index share the correction.
-            counts = np.bincount(indices)[indices].reshape(-1, *[1] * (whole.ndim - 1))
+            # Each slice keeps its own values, and the slices of one row share its correction.
+            correction = np.array(self._dense(old, tuple(viewed(own.dense_shape))))
             values = np.nan_to_num(viewed(own.values))
-            summed = np.zeros_like(whole)
-            np.add.at(summed, indices, values)
-            values = values + (whole - summed)[indices] / counts
+            np.subtract.at(correction, indices, values)
+            counts = np.bincount(indices)[indices].reshape(-1, *[1] * (correction.ndim - 1))
+            values = values + correction[indices] / counts
         return tf.IndexedSlices(as_tensor(values, own.dtype), own.indices, own.dense_shape)
 
     def _gap(self, position: int, old: LoggedGradient) -> Gap:
         if old.values in self._log.summarised:
             return self._log.gap_to(old.values or "", viewed(self._own.gradients[position]))
         return gap_between(*self._both(position, old))
-
-    def _draws_at(self, line: str) -> Tuple[List[int], List[int]]:
-        return self._old.draws.get(self._log.as_stored(line), []), self._own.draws.get(line, [])
 
     def _both(self, position: int, old: LoggedGradient) -> Tuple[Array, Array]:
         new = viewed(self._own.gradients[position])
@@ -171,95 +204,42 @@ class RequestComparison:
         np.add.at(dense, self._log.load(old.indices), values)
         return dense
 
-    def _has_overflowed(self, gaps: Sequence[Gap]) -> bool:
-        """In float16 both sides do while the loss scale falls, though not in the same entries."""
-        if "float16" not in self._old.dtypes or all(gap.is_finite_alike for gap in gaps):
+    def _have_both_overflowed(self, gaps: Sequence[Gap]) -> bool:
+        """While the loss scale is too high, both sides overflow, though in different entries."""
+        if all(gap.is_finite_alike for gap in gaps):
             return False
-        old = (self._log.load(g.values) for g in self._old.gradients if g.values)
-        new = (viewed(part) for part in map(dense_part, self._own.gradients) if part is not None)
-        return all(any(not np.isfinite(x).all() for x in side) for side in (old, new))
+        old = (self._log.load(each.values) for each in self._old.gradients if each.values)
+        new = (each for each in self._own.gradients if dense_part(each) is not None)
+        return not all(np.isfinite(x).all() for x in old) and not all(map(_is_finite, new))
 
     def _spread_from_kinks(self) -> float:
-        """How far a gradient moves if rounding tips a ReLU or a maximum the other way."""
+        """Return the share by which a gradient may move if rounding flips a ReLU or a maximum."""
         if self._spread is None:
-            graph = self._own.graph
-            doubtful = {
-                value.serial: graph.backward.gradients[value].entries
-                for value in graph.backward.gradients
-                if value.op and value.op.name in referee.KINKED_OPS and value.op.inputs
-                for mark in filter(None, [graph.mark_of(value.op.inputs[0])])
-                if not self._theirs.has_exactly(mark)
-            }
-            epsilon = self._precision.epsilon
-            near = referee.entries_at_kinks(self._program, list(doubtful), epsilon)
-            share = sum(count / doubtful[serial] for serial, count in near.items())
-            # One entry may carry several times the mean gradient. Many cannot.
+            sizes = {}
+            for value, gradient in self._graph.backward.gradients.items():
+                if value.op and value.op.name in rounding.KINKED_OPS and value.op.inputs:
+                    argument = self._graph.fingerprint_of(value.op.inputs[0])
+                    if argument and not self._old_tensors.has_exactly(argument):
+                        sizes[value.serial] = gradient.entries
+            near = rounding.entries_at_kinks(self._replay, list(sizes), self._precision.epsilon)
+            share = sum(count / sizes[serial] for serial, count in near.items())
+            # A single entry may carry several times the mean gradient, but many together do not.
             self._spread = min(8 * math.sqrt(share), 0.05 + math.sqrt(share))
         return self._spread
 
-    def _report(
-        self, position: int, old: LoggedGradient, source: Optional[Value], gap: Gap
-    ) -> None:
-        own, variable = self._own, self._own.variables[position]
-        held = own.request.sources[position]
-        root = own.graph.backward_root(source, self._theirs, self._given) if source else None
-        has_parted = own.graph.strange_layer_output(self._theirs) is not None
-        root = own.graph.forward_root(self._theirs) if has_parted else root
-        where = place_of(root, own.site.place)
-        told = f"the gradient differs {amount(gap)}"
-        step = "the values" if has_parted else "the backward step"
-        told += f", from {step} of {_label(where)}" if root else ""
-        right = None
-        is_new = not (has_parted or self._findings.knows("gradient", root))
-        is_whole = old.values not in self._log.summarised
-        if source and is_new and is_whole and not own.request.is_jacobian:
-            point = np.asarray(variable.read() if variable else viewed(held))
-            judge = functools.partial(referee.right_one, self._program, own.request.targets)
-            with tf_private.not_differentiated():
-                right = judge(source.serial, point, self._both(position, old), self._precision)
-            told += "" if right is None else f"; finite differences agree with {self._names[right]}"
-        names = [variable.identity.name if variable else name_of(held, position)]
-        faulty = None if right is None else SIDES[1 - right]
-        difference = Difference("gradient", self._step, names, explanation=told, **where)
-        key = self._findings.add(difference._replace(faulty=faulty))
-        if not is_whole:
-            # The script goes on with its own gradient, so what it computes from it differs too.
-            self._findings.cause = key
-
-    def _with_causes(self, difference: Difference) -> Difference:
-        sides = self._draws_at(difference.source)
-        for side in (0, 1):
-            # Only of one script: in an edited one, a line with a draw may just read otherwise.
-            if sides[1 - side] and not sides[side] and self._is_same_script:
-                told = f"; on {self._names[side]} this line draws no random numbers"
-                return difference._replace(
-                    explanation=difference.explanation + told, causes=("loss no_draws",)
-                )
-        is_unmasked = _is_recurrent(difference.api) and self._own.has_dropped_a_mask
-        return difference._replace(causes=("loss unmasked",)) if is_unmasked else difference
+    def _draws_at(self, line: str) -> Tuple[List[int], List[int]]:
+        return self._old.draws.get(self._log.as_stored(line), []), self._graph.draws.get(line, [])
 
     def _remark_on_draws(self) -> None:
-        lines = self._own.draws
-        for value in self._own.graph.values:
-            place = value.op.place if value.op else None
-            sizes = self._draws_at(place.source) if place and place.source in lines else ([], [])
-            if place and all(sizes) and sizes[0] != sizes[1]:
-                told = " and ".join(f"{sum(s)} on {n}" for s, n in zip(sizes, self._names))
-                text = f"random numbers are used differently: in a step, this draws {told}"
-                self._findings.remark(place.shown_file, place.line, text)
+        for place in (value.op.place for value in self._graph.values if value.op):
+            if place and place.source in self._graph.draws:
+                old, new = self._draws_at(place.source)
+                if old and old != new:
+                    counts = self._findings.on_each_side(np.sum(old), np.sum(new))
+                    text = f"random numbers are used differently: in a step, this draws {counts}"
+                    self._findings.remark(place.shown_file, place.line, text)
 
 
-def is_finite(array: Array) -> bool:
-    return bool(np.isfinite(computable(array)).all())
-
-
-def _is_recurrent(api: Optional[str]) -> bool:
-    return bool(re.search(r"LSTM|GRU|RNN|Bidirectional", api or ""))
-
-
-def _are_other_draws(old: List[int], new: List[int]) -> bool:
-    return bool(old and new and old != new)
-
-
-def _label(where: Any) -> str:
-    return f"{where['op']} in {where['api']}" if where["api"] else str(where["op"])
+def _is_finite(tensor: Any) -> bool:
+    values = tensor.values if isinstance(tensor, tf.IndexedSlices) else tensor
+    return bool(np.isfinite(computable(viewed(values))).all())

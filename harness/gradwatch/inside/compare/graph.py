@@ -1,125 +1,131 @@
-"""The ops under one request for gradients, and the place in them at which two sides part.
+"""The ops that led to a loss, and the op at which the two sides first differ.
 
-The sides may run other ops for one layer, so tensors are matched by their values.
+Two releases may run different ops for one layer, so tensors are matched by their values.
 """
 
 import math
-from typing import Callable, Dict, Iterable, List, Mapping, Optional, Set, Tuple
+from typing import Callable, Dict, List, Mapping, NamedTuple, Optional, Set, Tuple
 
-from gradwatch.inside.compare.marks import DIFFERS, UNKNOWN, Mark, Marks, as_table
+from gradwatch.inside.compare.fingerprints import Fingerprint, FingerprintTable, as_table
 from gradwatch.inside.intercept.places import Place
 from gradwatch.inside.trace.paths import Ancestry
-from gradwatch.inside.trace.records import Op, Value
+from gradwatch.inside.trace.records import Op, Site, TapeRecord, Value
 from gradwatch.shared.numeric.tolerances import Array
 
-# A sum may lie behind a reshape and a cast.
-_NEAR = 4
-_PASSING_ON = ("ReadVariableOp", "Identity", "Reshape", "Cast", "CustomGradient")
+# How many ops to look through for a sum, which may be followed by a reshape and a cast.
+_NEARBY_OPS = 4
+_WITHOUT_ARITHMETIC = ("ReadVariableOp", "Identity", "Reshape", "Cast", "CustomGradient")
 
 
-class Backward:
-    """What one backward pass carried."""
+class BackwardPass(NamedTuple):
+    """The gradient that reached each tensor, and the gradients that each op passed on."""
 
-    def __init__(self) -> None:
-        self.gradients: Dict[Value, Mark] = {}
-        self.outgoing: Dict[Op, List[Mark]] = {}
+    gradients: Dict[Value, Fingerprint]
+    outgoing: Dict[Op, List[Fingerprint]]
 
 
-class Graph:
+class LossGraph:
+    """`layer_outputs` has the public name of the layer that returned a value, and its line."""
+
     def __init__(
         self,
         targets: List[Value],
-        ancestry: Ancestry,
-        mark_of: Callable[[Value], Optional[Mark]],
-        backward: Backward,
+        fingerprint_of: Callable[[Value], Optional[Fingerprint]],
+        backward: BackwardPass,
         layer_outputs: Mapping[Value, Tuple[str, Place]],
     ) -> None:
-        self.targets, self.values, self.mark_of = targets, list(ancestry), mark_of
-        self.backward, self._layer_outputs = backward, layer_outputs
+        self.targets, self.fingerprint_of, self.backward = targets, fingerprint_of, backward
+        self.values = list(Ancestry(targets, TapeRecord(Site()), follows_writes=False))
+        #: The sizes of the random tensors among the values, by the text of their line.
+        self.draws: Dict[str, List[int]] = {}
+        #: Whether the model has masks, and a recurrent layer that does not pass its mask on.
+        self.has_dropped_a_mask = False
+        self._layer_outputs = layer_outputs
         self._results: Dict[Value, List[Value]] = {}
         for value in self.values:
-            for argument in value.op.inputs if value.op else ():
-                self._results.setdefault(argument, []).append(value)
+            if value.op is not None:
+                for argument in value.op.inputs:
+                    self._results.setdefault(argument, []).append(value)
 
     @property
     def dtypes(self) -> List[str]:
-        return sorted({value.dtype.name for value in self.values if self.mark_of(value)})
+        return sorted({value.dtype for value in self.values if self.fingerprint_of(value)})
 
     def tables(self) -> List[Array]:
-        marked = ((self.mark_of(value), value) for value in self.values)
-        pairs = [(mark, self.backward.gradients.get(value)) for mark, value in marked if mark]
-        given = [(mark, None) for marks in self.backward.outgoing.values() for mark in marks]
-        return [as_table(pairs), as_table(given)]
+        """Return the fingerprints of the tensors, and of the gradients that the ops passed on."""
+        rows = ((self.fingerprint_of(v), self.backward.gradients.get(v)) for v in self.values)
+        outgoing = [(each, None) for given in self.backward.outgoing.values() for each in given]
+        return [as_table([(own, gradient) for own, gradient in rows if own]), as_table(outgoing)]
 
-    def size_behind_targets(self) -> float:
-        """Of the terms that were summed last. A loss near zero is only as exact as they are."""
+    def size_of_loss_terms(self) -> float:
+        """Return the typical size of the loss's terms, whose rounding errors stay in their sum."""
         values, sizes = list(self.targets), [0.0]
-        for _ in range(_NEAR):
-            marks = [mark for mark in map(self.mark_of, values) if mark and mark.entries]
-            sizes += [mark.norm / math.sqrt(mark.entries) for mark in marks]
+        for _ in range(_NEARBY_OPS):
+            known = filter(None, map(self.fingerprint_of, values))
+            sizes += [each.norm / math.sqrt(each.entries) for each in known if each.entries]
             values = [x for value in values if value.op for x in value.op.inputs if x.op]
         return max(filter(math.isfinite, sizes))
 
-    def size_behind_gradient(self, source: Value, entries: int) -> float:
-        """Of the terms in each entry of its gradient, which may cancel and leave only noise."""
+    def size_of_gradient_terms(self, source: Value, entries: int) -> float:
+        """Return the size of the terms that are summed into each entry of a source's gradient."""
         values, sizes = {source}, [0.0]
-        for _ in range(_NEAR):
+        for _ in range(_NEARBY_OPS):
             results = [result for value in values for result in self._results.get(value, ())]
-            marks = filter(None, map(self.backward.gradients.get, results))
-            sizes.append(sum(m.norm * math.sqrt(m.entries) for m in marks) / max(entries, 1))
-            values = {result for result in results if result.op and result.op.name in _PASSING_ON}
+            known = filter(None, map(self.backward.gradients.get, results))
+            sizes.append(sum(g.norm * math.sqrt(g.entries) for g in known) / max(entries, 1))
+            values = {each for each in results if each.op and each.op.name in _WITHOUT_ARITHMETIC}
         return max(filter(math.isfinite, sizes))
 
-    def strange_layer_output(self, theirs: Marks) -> Optional[Value]:
-        """The first that the other side lacks. A loss can be too blunt to show it."""
-        outputs = (
-            (value, self.mark_of(value)) for value in self.values if value in self._layer_outputs
-        )
-        strange = (value for value, mark in outputs if value.op and mark and not theirs.has(mark))
-        return min(strange, key=lambda value: value.serial, default=None)
+    def first_other_layer_output(self, old: FingerprintTable) -> Optional[Value]:
+        """Return the first layer output that the old side lacks. The loss may hardly show it."""
+        outputs = (value for value in self.values if value.op and value in self._layer_outputs)
+        other = (value for value in outputs if self._is_unknown_to(old, value))
+        return min(other, key=lambda value: value.serial, default=None)
 
-    def layer_at(self, op: Optional[Op]) -> Optional[str]:
-        """The public name of the library's layer that ran this op."""
-        inside = op is not None and op.site.declared is not None
-        later = (value for value in self.values if op and value.op and value.op.time >= op.time)
+    def layer_of(self, op: Optional[Op]) -> Optional[str]:
+        """Return the public name of the Keras layer that ran this op, if one did."""
+        if op is None or op.site.declared is None:
+            return None
+        later = (value for value in self.values if value.op and value.op.time >= op.time)
         outputs = sorted(filter(self._layer_outputs.__contains__, later), key=lambda v: v.serial)
-        names = (self._layer_outputs[value] for value in outputs if inside)
-        return next((name for name, place in names if op and place == op.site.declared), None)
+        layers = (self._layer_outputs[value] for value in outputs)
+        return next((name for name, place in layers if place == op.site.declared), None)
 
-    def forward_root(self, theirs: Marks) -> Optional[Op]:
-        """The first op to give what the other side never has, with no agreement after it."""
-        queue = [*filter(None, [self.strange_layer_output(theirs)])] or list(self.targets)
-        strange: Set[Value] = set(queue)
-        while queue:
-            op = queue.pop().op
-            for value in op.inputs if op else ():
-                mark = self.mark_of(value)
-                if value not in strange and mark and not theirs.has(mark):
-                    strange.add(value)
+    def forward_root(self, old: FingerprintTable) -> Optional[Op]:
+        """Return the first op from which on every value is one that the old side does not have."""
+        first_output = self.first_other_layer_output(old)
+        queue = [first_output] if first_output else list(self.targets)
+        other = set(queue)
+        for op in (value.op for value in queue if value.op):
+            for value in op.inputs:
+                if value not in other and self._is_unknown_to(old, value):
+                    other.add(value)
                     queue.append(value)
-        ops = [value.op for value in strange if value.op and not value.op.only_passes_on]
-        at_the_edge = [
+        ops = [value.op for value in other if value.op and not value.op.only_passes_on]
+        with_known_input = [
             op
             for op in ops
-            if any(x.op and self.mark_of(x) and x not in strange for x in op.inputs)
+            if any(x.op and self.fingerprint_of(x) and x not in other for x in op.inputs)
         ]
-        return min(at_the_edge or ops, key=lambda op: op.time, default=None)
+        return min(with_known_input or ops, key=lambda op: op.time, default=None)
 
-    def backward_root(self, source: Value, theirs: Marks, given: Marks) -> Optional[Op]:
-        """Follow the differing gradients up from a source, to the step that got a right one."""
+    def backward_root(
+        self, source: Value, old: FingerprintTable, old_outgoing: FingerprintTable
+    ) -> Optional[Op]:
+        """Return the op whose upstream gradient is the same on both sides, and whose own is not."""
         value: Optional[Value] = source
         while value is not None:
-            between, wrong = self._up_to_known(value, theirs)
-            value = max(wrong, key=lambda each: each.serial, default=None)
-        ops = sorted(
-            {value.op for value in between if value.op}, key=lambda op: op.time, reverse=True
-        )
+            between, differing = self._toward_the_loss(value, old)
+            value = max(differing, key=lambda each: each.serial, default=None)
+        ops = sorted({value.op for value in between if value.op}, key=lambda op: op.time)
         stepped = [op for op in ops if op in self.backward.outgoing and not op.only_passes_on]
-        unheard = (op for op in stepped if not all(map(given.has, self.backward.outgoing[op])))
-        return next(unheard, None) or _first_real(reversed(stepped or ops))
+        for op in reversed(stepped):
+            if not all(map(old_outgoing.has, self.backward.outgoing[op])):
+                return op
+        return min(stepped or ops, key=lambda op: op.name in _WITHOUT_ARITHMETIC, default=None)
 
-    def cut_above(self, source: Value) -> Optional[Op]:
-        """The op that was given a gradient, and passed none down toward this source."""
+    def op_that_cuts_off(self, source: Value) -> Optional[Op]:
+        """Return the op that received a gradient, and returned None toward this source."""
         seen, queue = {source}, [source]
         for value in queue:
             for result in self._results.get(value, ()):
@@ -130,23 +136,25 @@ class Graph:
                     queue.append(result)
         return None
 
-    def _up_to_known(self, start: Value, theirs: Marks) -> List[List[Value]]:
-        """The values from `start` to the nearest that both sides have, and those that differ."""
+    def _is_unknown_to(self, old: FingerprintTable, value: Value) -> bool:
+        fingerprint = self.fingerprint_of(value)
+        return fingerprint is not None and not old.has(fingerprint)
+
+    def _toward_the_loss(
+        self, start: Value, old: FingerprintTable
+    ) -> Tuple[Set[Value], List[Value]]:
+        """Return the values up to the nearest known ones, and those whose gradients differ."""
         seen: Set[Value] = set()
-        wrong, queue = [], [start]
+        differing, queue = [], [start]
         while queue:
             for value in self._results.get(queue.pop(), ()):
-                mark, gradient = self.mark_of(value), self.backward.gradients.get(value)
-                if value in seen or mark is None or gradient is None:
+                own, gradient = self.fingerprint_of(value), self.backward.gradients.get(value)
+                if value in seen or own is None or gradient is None:
                     continue
                 seen.add(value)
-                status = theirs.compare_gradient(mark, gradient)
-                if status == DIFFERS:
-                    wrong.append(value)
-                elif status == UNKNOWN or (value.op and value.op.only_passes_on):
+                agrees = old.has_gradient(own, gradient)
+                if agrees is False:
+                    differing.append(value)
+                elif agrees is None or (value.op and value.op.only_passes_on):
                     queue.append(value)
-        return [list(seen), wrong]
-
-
-def _first_real(ops: Iterable[Op]) -> Optional[Op]:
-    return min(ops, key=lambda op: op.name in _PASSING_ON, default=None)
+        return seen, differing

@@ -1,90 +1,103 @@
-"""The old side: write down what each step starts from and comes to."""
+"""The old side: log what each step starts from, and what it computes."""
 
-from typing import Any, Callable, Dict, List, Optional
+from typing import Any, Callable, List, Optional
 
 import numpy as np
 import tensorflow as tf
 
-from gradwatch.inside.compare.observer import Answered, Observer, SharedTensors
-from gradwatch.inside.compare.variables import Variable
+from gradwatch.inside.compare.lockstep import Lockstep
+from gradwatch.inside.compare.matching import FollowedVariable
+from gradwatch.inside.compare.side import BatchSource, ComparedSide, ComputedGradients, RunEnding
 from gradwatch.inside.intercept import tf_private
+from gradwatch.inside.intercept.places import Place
 from gradwatch.inside.intercept.tensors import dense_part, viewed
-from gradwatch.shared.protocol.messages import Comparing, ScriptReport
+from gradwatch.inside.trace.tracer import Tracer
+from gradwatch.shared.protocol.messages import Compared, Comparing
 from gradwatch.shared.summaries import summarise
 from gradwatch.shared.training_log import (
-    APPLIED,
-    ASKED,
-    MET,
-    OPENED,
+    FIRST_USE,
+    GRADIENTS,
+    ROUND,
+    UPDATE,
     LogEvent,
     LoggedGradient,
     TrainingLog,
 )
 
 
-class Recorder(Observer):
-    def __init__(
-        self, steps: int, on_news: Callable[[], None], stop: Callable[[], None], how: Comparing
+def observe_script(steps: int, on_news: Any, stop: Callable[[], None], how: Comparing) -> Lockstep:
+    tracer = Tracer(steps, stop)
+    return Lockstep(tracer, LogWriter(tracer, how.folder))
+
+
+class LogWriter(ComparedSide):
+    def __init__(self, tracer: Tracer, folder: str) -> None:
+        self._tracer, self.log = tracer, TrainingLog(folder)
+        self._has_trained = False
+
+    def variable_first_used(self, variable: FollowedVariable) -> None:
+        variable.number = len(self.log.variables)
+        self.log.variables.append(variable.identity)
+        self._log_values(FIRST_USE, [variable], is_start=True)
+
+    def round_began(self, variables: List[FollowedVariable]) -> None:
+        changed = [variable for variable in variables if variable.is_changed]
+        self._log_values(ROUND, changed, is_start=not self._has_trained)
+
+    def update_applied(
+        self, variables: List[FollowedVariable], place: Optional[Place], optimizer: str
     ) -> None:
-        self._log = TrainingLog(how.folder)
-        super().__init__(steps, stop)
+        self._has_trained = True
+        self._log_values(UPDATE, variables, is_start=False)
 
-    def _on_variable(self, variable: Variable) -> None:
-        variable.number = len(self._log.variables)
-        self._log.variables.append(variable.identity)
-        self._log.events.append(LogEvent(MET, self.step, self._stored([variable], True)))
+    def gradients_computed(self, computed: ComputedGradients) -> List[Any]:
+        store, graph, self._has_trained = self.log.store, computed.graph, True
+        event = LogEvent(
+            GRADIENTS,
+            self._tracer.steps.current,
+            values={},
+            targets=[store(viewed(target)) for target in computed.request.targets],
+            gradients=list(map(self._logged, computed.variables, computed.gradients)),
+            dtypes=graph.dtypes,
+            fingerprints=list(map(store, graph.tables())),
+            draws=graph.draws,
+            is_jacobian=computed.request.is_jacobian,
+        )
+        self.log.events.append(event)
+        return computed.gradients
 
-    def _on_round(self) -> None:
-        changed = [variable for variable in self.variables if variable.is_changed]
-        self._log.events.append(LogEvent(OPENED, self.step, self._stored(changed, not self.steps)))
-
-    def _on_update(self, optimizer: Any, variables: List[Variable]) -> None:
-        self._log.events.append(LogEvent(APPLIED, self.step, self._stored(variables, False)))
-
-    def _on_gradients(self, answered: Answered) -> List[Any]:
-        store, graph = self._log.store, answered.graph
-        targets = [store(viewed(target)) for target in answered.request.targets]
-        gradients = list(map(self._gradient, answered.variables, answered.gradients))
-        tables = [store(table) for table in graph.tables()]
-        event = LogEvent(ASKED, self.step, {}, targets, gradients, graph.dtypes, tables)
-        is_jacobian = answered.request.is_jacobian
-        self._log.events.append(event._replace(draws=answered.draws, is_jacobian=is_jacobian))
-        return answered.gradients
-
-    def _on_share(self, shared: SharedTensors) -> List[Any]:
-        log, key, tensors = self._log, shared.key, shared.tensors
-        log.shared_summaries[key] = [summarise(viewed(tensor)).tolist() for tensor in tensors]
-        log.augmented_by = shared.keras or log.augmented_by
-        if not shared.is_input:
-            # They are serialized, since a batch may hold strings.
-            data = (tf.io.serialize_tensor(tensor).numpy() for tensor in tensors)
-            log.shared[key] = [log.store(np.frombuffer(each, "u1")) for each in data]
+    def share(self, source: BatchSource, tensors: List[Any]) -> List[Any]:
+        log = self.log
+        log.shared_summaries[source.key] = [summarise(viewed(each)).tolist() for each in tensors]
+        log.augmented_by = source.keras or log.augmented_by
+        if not source.is_input:
+            # A batch may hold strings, which a .npy file cannot without pickle.
+            serialized = (tf.io.serialize_tensor(tensor).numpy() for tensor in tensors)
+            log.shared[source.key] = [log.store(np.frombuffer(each, "u1")) for each in serialized]
         return tensors
 
-    def _conclude(self, report: ScriptReport) -> ScriptReport:
-        self._log.is_cut_short = self.is_cut_short
-        self._log.drawn_alike = sorted(self.chance.alike)
-        self._log.has_random_pipeline = self.pipelines.has_drawn()
-        self._log.write()
-        return report
+    def finish(self, ending: RunEnding, compared: Compared) -> Compared:
+        if ending.is_round_complete:
+            self.round_began(ending.variables)
+        self.log.is_cut_short = self._tracer.trace.is_cut_short
+        self.log.drawn_alike = sorted(ending.repeated_draws)
+        self.log.has_random_pipeline = ending.has_random_pipeline
+        self.log.write()
+        return compared
 
-    def _stored(self, variables: List[Variable], is_start: bool) -> Dict[str, str]:
+    def _log_values(self, kind: str, variables: List[FollowedVariable], is_start: bool) -> None:
         files = {}
         for variable in variables:
             variable.is_changed = False
-            files[str(variable.number)] = file = self._log.store(variable.read())
-            if is_start and variable.is_drawn:
-                self._log.drawn.append(file)
-        return files
+            files[str(variable.number)] = file = self.log.store(variable.read())
+            if is_start and variable.is_random:
+                self.log.drawn.append(file)
+        self.log.events.append(LogEvent(kind, self._tracer.steps.current, files))
 
-    def _gradient(self, variable: Optional[Variable], gradient: Any) -> LoggedGradient:
+    def _logged(self, variable: Optional[FollowedVariable], gradient: Any) -> LoggedGradient:
         number, values = variable.number if variable else None, dense_part(gradient)
         if not isinstance(values, tf_private.EagerTensor):
             return LoggedGradient(number, None)
-        if variable is None or not isinstance(gradient, tf.IndexedSlices):
-            return LoggedGradient(number, self._log.store(viewed(gradient)))
-        files = (self._log.store(viewed(part)) for part in (values, gradient.indices))
-        return LoggedGradient(number, *files)
-
-
-observe_script = Recorder
+        is_sparse = variable is not None and isinstance(gradient, tf.IndexedSlices)
+        parts = [values, gradient.indices] if is_sparse else [gradient]
+        return LoggedGradient(number, *(self.log.store(viewed(part)) for part in parts))

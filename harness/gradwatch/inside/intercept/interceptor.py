@@ -153,7 +153,10 @@ class Interceptor:
         return weight
 
     def _layer_call(self, original: Any, layer: Any, *arguments: Any, **options: Any) -> Any:
-        return self._listener.layer_called(layer, lambda: original(layer, *arguments, **options))
+        inputs = arguments[0] if arguments else options.get("inputs")
+        return self._listener.layer_called(
+            layer, inputs, lambda: original(layer, *arguments, **options)
+        )
 
     def _fit(self, original: Any, model: Any, *arguments: Any, **options: Any) -> Any:
         x, y = [*arguments, *(options.get(name) for name in ("x", "y")[len(arguments) :])][:2]

@@ -68,6 +68,17 @@ def is_restoring_trainable(frame: FrameType) -> bool:
     return frame.f_code.co_name == "_set_trainable_state"
 
 
+def is_keras_own(thing: Any) -> bool:
+    """Return whether the object's class is one of Keras's, and not a subclass of the user's."""
+    return "keras" in type(thing).__module__ and is_library_code(type(thing))
+
+
+def release(layer: Any) -> str:
+    """Return the package and the version that one of Keras's own layers comes from."""
+    package = type(layer).__module__.partition(".")[0]
+    return f"{package} {getattr(sys.modules[package], '__version__', '')}"
+
+
 def optimizer_classes(method: str) -> Iterator[Any]:
     return _classes("optimizer", "Optimizer", method)
 

@@ -65,7 +65,7 @@ class Listener:
     def weight_added(self, layer: Any, weight: Any) -> None:
         pass
 
-    def layer_called(self, layer: Any, call: Action) -> Any:
+    def layer_called(self, layer: Any, inputs: Any, call: Action) -> Any:
         return call()
 
     def model_compiled(self, model: Any) -> None:

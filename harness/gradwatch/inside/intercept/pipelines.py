@@ -5,7 +5,6 @@ import threading
 from typing import Any, Callable, Optional
 
 import tensorflow as tf
-from tensorflow.python.ops import script_ops
 
 from gradwatch.inside.intercept import keras_private, tf_private
 from gradwatch.inside.intercept.import_hook import after_importing
@@ -25,16 +24,15 @@ class InputPipelines:
         self._patches = patches
         self._runs_python = self._has_drawn = False
         self._states: Optional[GeneratorStates] = None
-        self._states_before_fit: Optional[Callable[[], bool]] = None
+        self._has_drawn_in_fit: Optional[Callable[[], bool]] = None
         self._thread = threading.local()
         tf_private.report_graph_ops(patches, self._on_graph_op)
         tf_private.wrap_dataset_elements(patches, lambda original, it: on_element(original(it)))
-        patches.wrap(script_ops, "_internal_py_func", self._python_op)
+        tf_private.wrap_python_ops(patches, self._python_op)
         patches.wrap(tf.data.Dataset, "shuffle", lambda original, dataset, *_, **__: dataset)
         patches.wrap(tf.data.Dataset, "map", _map_in_order)
-        self._fit_patches = Patches()
         self._patch_fit()
-        after_importing(("keras", "tf_keras"), self._patch_fit)
+        patches.on_undo(after_importing(("keras", "tf_keras"), self._patch_fit))
 
     @property
     def may_vary(self) -> bool:
@@ -48,8 +46,8 @@ class InputPipelines:
 
     def has_drawn(self) -> bool:
         """Return whether a pipeline has drawn from TensorFlow, NumPy or `random` so far."""
-        if not self._has_drawn and self._states_before_fit is not None:
-            self._has_drawn = self._states_before_fit()
+        if not self._has_drawn and self._has_drawn_in_fit is not None:
+            self._has_drawn = self._has_drawn_in_fit()
         return self._has_drawn
 
     def note_draw(self) -> None:
@@ -57,14 +55,14 @@ class InputPipelines:
 
     def _patch_fit(self) -> None:
         for model in keras_private.model_classes("fit"):
-            self._fit_patches.wrap(model, "fit", self._fit_in_order)
+            self._patches.wrap(model, "fit", self._fit_in_order)
 
     def _fit_in_order(self, original: Any, model: Any, *arguments: Any, **options: Any) -> Any:
         data = arguments[0] if arguments else options.get("x")
         is_arrays = all(hasattr(part, "shape") for part in tf_private.flatten(data))
         if not is_arrays and not isinstance(data, tf.data.Dataset):
             # Keras also calls a generator or a Sequence outside tf.data, as in `on_epoch_end`.
-            self._runs_python, self._states_before_fit = True, GeneratorStates().since_now()
+            self._runs_python, self._has_drawn_in_fit = True, GeneratorStates().since_now()
             # What other processes draw cannot be seen from here.
             flag = "use_multiprocessing"
             self._has_drawn |= bool(options.get(flag) or getattr(data, flag, False))
@@ -75,14 +73,13 @@ class InputPipelines:
             return original(model, *arguments, **{**options, "shuffle": False})
         finally:
             self.has_drawn()
-            self._states_before_fit = None
+            self._has_drawn_in_fit = None
 
     def _on_graph_op(self, name: str) -> None:
         if _RANDOM_OPS.search(name) and _is_called_from("/python/data/"):
             self._has_drawn |= not _is_called_from("data_adapter")
 
     def _python_op(self, original: Any, func: Any, *arguments: Any, **options: Any) -> Any:
-        """`from_generator`, `tf.py_function` and `tf.numpy_function` all make their op here."""
         if tf.executing_eagerly() or not _is_called_from("/python/data/"):
             return original(func, *arguments, **options)
         self._runs_python |= not _is_called_from("data_adapter")

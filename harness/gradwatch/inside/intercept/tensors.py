@@ -39,6 +39,10 @@ def to_array(value: Any) -> Array:
     return dense
 
 
+def as_tensor(array: Array, dtype: Any) -> Any:
+    return tf.constant(array.astype(dtype.as_numpy_dtype, copy=False))
+
+
 def viewed(value: Any) -> Array:
     """As `to_array`, without a copy where none is needed."""
     is_eager = isinstance(value, tf_private.EagerTensor)

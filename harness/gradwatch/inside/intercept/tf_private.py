@@ -32,6 +32,8 @@ _execute = _module("eager.execute").quick_execute
 EagerTensor = _ops.EagerTensor
 # Run eagerly, tf.numpy_function is no op: this function hands its argument `inp` to NumPy.
 NUMPY_FUNCTION, NUMPY_FUNCTION_INPUTS = "py_func_common", "inp"
+# Run eagerly, tf.identity is no op either: it is a copy with a custom gradient of this name.
+EAGER_IDENTITY = "_copy"
 
 
 def flatten(structure: Any) -> List[Any]:
@@ -156,6 +158,11 @@ def report_graph_ops(patches: Patches, on_op: Callable[[str], None]) -> None:
 
     callbacks.add_op_callback(callback)
     patches.on_undo(lambda: callbacks.remove_op_callback(callback))
+
+
+def wrap_python_ops(patches: Patches, around: Around) -> None:
+    """`around(original, func, ...)` makes the op of a generator, py_function or numpy_function."""
+    patches.wrap(_module("ops.script_ops"), "_internal_py_func", around)
 
 
 def wrap_dataset_elements(patches: Patches, around: Around) -> None:

@@ -33,8 +33,10 @@ class Edge(NamedTuple):
 class Ancestry:
     """Every value that the targets were computed from, each with its path of the fewest cuts."""
 
-    def __init__(self, targets: Sequence[Value], tape: TapeRecord) -> None:
-        self._tape = tape
+    def __init__(
+        self, targets: Sequence[Value], tape: TapeRecord, follows_writes: bool = True
+    ) -> None:
+        self._tape, self._follows_writes = tape, follows_writes
         self._toward_target: Dict[Value, Optional[Edge]] = {}
         self.ops: Set[Op] = set()
         order = itertools.count()
@@ -70,6 +72,8 @@ class Ancestry:
             return
         for index, earlier in enumerate(op.inputs):
             yield earlier, Edge(op, value, self._cut(op, index, value))
+        if not self._follows_writes:
+            return
         for write in op.writes:
             for earlier in write.inputs[1:]:
                 yield earlier, Edge(write, value, "assign")

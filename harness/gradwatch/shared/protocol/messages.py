@@ -168,6 +168,7 @@ class Compared(NamedTuple):
     # The public names of the layers, optimizers and distributions that the script used.
     parts: Tuple[str, ...] = ()
     unchecked: Tuple[str, ...] = ()
+    remarks: Tuple[str, ...] = ()
     failure: Optional[str] = None
     has_draws: bool = False
     first: Tuple[FirstGradient, ...] = ()

@@ -147,7 +147,7 @@ class Job:
             steps=min(old.steps, run.steps),
             variables=compared.matched,
             differences=list(map(self._located, compared.differences)),
-            remarks=list(report.remarks),
+            remarks=list(compared.remarks),
             unchecked=list(compared.unchecked),
             ran_functions_eagerly=report.ran_functions_eagerly,
             output=run.output,

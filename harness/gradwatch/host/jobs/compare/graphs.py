@@ -77,4 +77,5 @@ def _difference(what: str, file: str | None, line: int | None, told: str, side: 
 
 
 def _apart(one: Sequence[float], other: Sequence[float]) -> float:
-    return math.dist(one, other) / (max(one[0], other[0]) or 1)
+    """Return the distance between two summaries, as a share of the larger norm."""
+    return math.dist(one[1:], other[1:]) / (max(one[1], other[1]) or 1)
