@@ -9,7 +9,7 @@ from gradwatch.host.cli import common
 from gradwatch.host.cli.common import echo, echo_json, say
 from gradwatch.host.envs.selection import Where
 from gradwatch.host.errors import ExitStatus, UsageError
-from gradwatch.host.jobs.compare import Job
+from gradwatch.host.jobs.compare import CompareJob
 from gradwatch.host.jobs.compare.sides import choose_sides
 from gradwatch.host.project import find_project
 from gradwatch.host.report import comparison as render
@@ -33,7 +33,13 @@ _FOLDER = click.Path(path_type=Path)
     help="Releases, such as 2.15,latest or 2.15,2.22+legacy-keras.",
 )
 @common.with_option
-@click.option("--python", "pythons", multiple=True, metavar="PATH", help="A side that you have.")
+@click.option(
+    "--python",
+    "pythons",
+    multiple=True,
+    metavar="PATH",
+    help="An environment of your own to use as a side.",
+)
 @common.profile_option
 @click.option("--steps", type=click.IntRange(min=1), help="Training steps to compare.  [3]")
 @click.option(
@@ -41,8 +47,12 @@ _FOLDER = click.Path(path_type=Path)
     type=click.FloatRange(min=0, max=1e6),
     help="The share of a tensor's largest entry by which the sides may differ.  [by dtype]",
 )
-@click.option("--save", type=_FOLDER, metavar="DIR", help="Store one side here.")
-@click.option("--against", type=_FOLDER, metavar="DIR", help="Compare one side with a stored one.")
+@click.option(
+    "--save", type=_FOLDER, metavar="DIR", help="Run one side, and store a snapshot of it here."
+)
+@click.option(
+    "--against", type=_FOLDER, metavar="DIR", help="Run one side, and compare it with a snapshot."
+)
 @click.option(
     "--keep-batches",
     is_flag=True,
@@ -72,18 +82,21 @@ def command(
     markdown: bool,
     as_json: bool,
 ) -> ExitStatus:
-    """Say whether a script or notebook trains the same on two releases, with your rights."""
+    """Say whether a script or notebook trains the same on two releases.
+
+    The script runs with your user's rights, and not in a sandbox.
+    """
     if save and against:
-        raise UsageError("--save and --against take turns. Give one of them.")
+        raise UsageError("--save and --against cannot be used together. Give one of them.")
     if keep_batches and not save:
-        raise UsageError("--keep-batches says what a snapshot holds. Give it with --save.")
+        raise UsageError("--keep-batches applies only to a new snapshot. Give it with --save.")
     if rtol is not None and not rtol >= 0:
         raise UsageError("--rtol must be a number, such as 1e-3.")
     project, (script, arguments) = find_project(), common.chosen_script(file, module, arguments)
     where = Where(",".join(releases), overrides, profiles=profiles)
     sides = choose_sides(project, where, pythons, 1 if save or against else 2, say)
     options = Options(ephemeral=ephemeral, package=project.package)
-    job = Job(project, script, ScriptOptions(arguments, timeout, steps), options, rtol, say)
+    job = CompareJob(project, script, ScriptOptions(arguments, timeout, steps), options, rtol, say)
     if save:
         run = job.save(sides[0], save, keeps_batches=keep_batches).run
         if as_json:

@@ -1,16 +1,16 @@
-"""A comparison of two sides as text, Markdown or JSON."""
+"""Write a comparison of two sides as text, Markdown or JSON."""
 
 from collections.abc import Iterator
 
 from gradwatch.host.report.text import count, markdown_code, markdown_text
-from gradwatch.host.results.comparison import Comparison, KnownFault
+from gradwatch.host.results.comparison import KnownFault, TrainingComparison
 from gradwatch.shared.protocol.findings import few, short_path
 from gradwatch.shared.protocol.messages import Difference
 
 _EAGERLY = "tf.function and fit ran eagerly, so values that differ only in a graph may be missed."
 
 
-def as_json(comparison: Comparison) -> dict[str, object]:
+def as_json(comparison: TrainingComparison) -> dict[str, object]:
     stuck = [f"Could not compare: {comparison.obstacle}"] if comparison.obstacle else []
     differences = [each._asdict() for each in comparison.differences]
     return {
@@ -27,35 +27,41 @@ def as_json(comparison: Comparison) -> dict[str, object]:
     }
 
 
-def as_text(comparison: Comparison) -> Iterator[str]:
+def as_text(comparison: TrainingComparison) -> Iterator[str]:
     yield verdict(comparison)
     for difference in comparison.differences:
         yield f"\n{_place(difference)}{_headline(difference)}"
-        yield from [f"    {difference.line} | {difference.source}"] * bool(difference.source)
+        if difference.source:
+            yield f"    {difference.line} | {difference.source}"
         yield from (f"    {line}" for line in _notes(difference))
-    yield from [""] * bool(comparison.remarks)
+    if comparison.remarks:
+        yield ""
     yield from (f"remark: {remark}" for remark in comparison.remarks)
     if comparison.known_faults:
         yield f"\n{_faults_heading(comparison)}:"
         yield from (f"  {line}" for line in _fault_lines(comparison.known_faults))
-    yield from [f"\n{_EAGERLY}"] * comparison.ran_functions_eagerly
+    if comparison.ran_functions_eagerly:
+        yield f"\n{_EAGERLY}"
 
 
-def as_markdown(comparison: Comparison) -> Iterator[str]:
+def as_markdown(comparison: TrainingComparison) -> Iterator[str]:
     yield f"## {markdown_text(verdict(comparison))}"
     for number, difference in enumerate(comparison.differences, start=1):
         place = markdown_code(_place(difference).rstrip(": "))
         yield f"\n{number}. {place} {markdown_text(_headline(difference))}"
-        yield from [f"   - {markdown_code(difference.source)}"] * bool(difference.source)
+        if difference.source:
+            yield f"   - {markdown_code(difference.source)}"
         yield from (f"   - {markdown_text(line)}" for line in _notes(difference))
     faults = _faults_heading(comparison), list(_fault_lines(comparison.known_faults))
     for heading, lines in (("Remarks", comparison.remarks), faults):
-        yield from [f"\n### {markdown_text(heading)}\n"] * bool(lines)
+        if lines:
+            yield f"\n### {markdown_text(heading)}\n"
         yield from (f"- {markdown_text(line)}" for line in lines)
-    yield from [f"\n{_EAGERLY}"] * comparison.ran_functions_eagerly
+    if comparison.ran_functions_eagerly:
+        yield f"\n{_EAGERLY}"
 
 
-def verdict(comparison: Comparison) -> str:
+def verdict(comparison: TrainingComparison) -> str:
     old, new = comparison.names
     if comparison.differences:
         rest = f" The rest was not compared: {comparison.obstacle}" if comparison.obstacle else ""
@@ -83,10 +89,10 @@ def _notes(difference: Difference) -> Iterator[str]:
     if difference.case:
         yield f"{difference.workaround}  ({difference.case})"
     if difference.finding:
-        yield f"The sweep has this API's faults: `gradwatch show {difference.finding}`"
+        yield f"The sweep found faults in this API. See `gradwatch show {difference.finding}`"
 
 
-def _faults_heading(comparison: Comparison) -> str:
+def _faults_heading(comparison: TrainingComparison) -> str:
     return f"Known faults of {comparison.new.name} in the APIs that this script uses"
 
 
@@ -98,6 +104,6 @@ def _fault_lines(faults: list[KnownFault]) -> Iterator[str]:
             yield f"{_place(fault)}`{fault.api}`: {fault.fault}{case}"
         else:
             others.setdefault(fault.api, []).extend(filter(None, [fault.case]))
-    named = (f"`{api}`" + f" ({', '.join(ids)})" * bool(ids) for api, ids in others.items())
+    named = (f"`{api}` ({', '.join(ids)})" if ids else f"`{api}`" for api, ids in others.items())
     if others:
-        yield f"Not seen to be met in these steps; see `gradwatch show`: {', '.join(named)}"
+        yield f"Not seen to occur in these steps (see `gradwatch show`): {', '.join(named)}"

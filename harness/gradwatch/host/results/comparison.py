@@ -10,9 +10,9 @@ from gradwatch.shared.protocol.messages import Difference
 
 
 class KnownFault(NamedTuple):
-    """Of the new release, in an API that the script uses.
+    """A recorded fault of the new release, in an API that the script uses.
 
-    `is_met` if the script was seen to call it with the mode, dtype and values at which it fails.
+    `is_met` says whether the script called it with the mode, dtype and values at which it fails.
     """
 
     api: str
@@ -25,7 +25,7 @@ class KnownFault(NamedTuple):
 
 
 @dataclass
-class Comparison:
+class TrainingComparison:
     """`unchecked` has a sentence for each thing that could not be compared."""
 
     old: EnvironmentInfo

@@ -102,7 +102,7 @@ class ScriptRun(msgspec.Struct, frozen=True):
         return lines if self.evidence.faults else [*lines, *self.evidence.unchecked]
 
 
-class Departure(NamedTuple):
+class GraphDeviation(NamedTuple):
     """How far a line's first gradient in a graph is from the eager one, as a share of its norm."""
 
     file: str | None
@@ -110,16 +110,17 @@ class Departure(NamedTuple):
     share: float
 
 
-class InGraphs(msgspec.Struct, frozen=True):
-    """A run with its graphs left as they are written."""
+class GraphRun(msgspec.Struct, frozen=True):
+    """A run in which each `tf.function` ran as a graph, and how its gradients deviated."""
 
     run: ScriptRun
-    departures: list[Departure]
+    departures: list[GraphDeviation]
 
-    def without_places(self) -> "InGraphs":
+    def without_places(self) -> "GraphRun":
+        """Return it for a snapshot, which holds no path and no name."""
         gradients = [
             replace(seen, file=None, line=None, name=f"source {seen.index}")
             for seen in self.run.gradients
         ]
-        departures = [Departure(None, None, each.share) for each in self.departures]
-        return InGraphs(replace(self.run, gradients=gradients, output=""), departures)
+        departures = [GraphDeviation(None, None, each.share) for each in self.departures]
+        return GraphRun(replace(self.run, gradients=gradients, output=""), departures)

@@ -1,6 +1,6 @@
-"""What `compare --save` stores: a manifest, and beside it one folder with a side's record.
+"""What `compare --save` stores: a manifest, and beside it one folder with a training log.
 
-The manifest is replaced last and at once, so a reader sees the old snapshot or the new one.
+The manifest is replaced last and atomically, so a reader sees the old snapshot or the new one.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ import msgspec
 
 from gradwatch.host.errors import UsageError
 from gradwatch.host.files import DATA_LIMIT, MIB, digest, read_text, write_atomically
-from gradwatch.host.results.script_runs import InGraphs, ScriptRun
+from gradwatch.host.results.script_runs import GraphRun, ScriptRun
 from gradwatch.shared.training_log import salted_digest
 
 SNAPSHOT_FORMAT = 2
@@ -52,15 +52,15 @@ class SavedScript(msgspec.Struct, frozen=True):
         return cls(name, of_texts, [of_arguments], salt)
 
 
-class Saved(msgspec.Struct, frozen=True):
-    """`steps` is how many were asked for, and `files` has each one's SHA-256."""
+class SavedRun(msgspec.Struct, frozen=True):
+    """`steps` is the number of steps that were asked for, and `files` has each file's SHA-256."""
 
     script: SavedScript
     steps: int
     run: ScriptRun
     files: dict[str, str] = {}
-    # Only for a script whose graphs may behave otherwise than they do eagerly.
-    in_graphs: InGraphs | None = None
+    # This is stored only for a script whose graphs may give other results than eager execution.
+    in_graphs: GraphRun | None = None
 
     @property
     def data_folder(self) -> str:
@@ -75,7 +75,7 @@ class _Manifest(msgspec.Struct):
 
 @contextlib.contextmanager
 def partial_snapshot(folder: Path) -> Iterator[Path]:
-    """A place for `complete` to gather the files in. Whatever was in `folder` stays until then."""
+    """Yield a folder in which `complete` gathers the files. An earlier snapshot stays till then."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder for the snapshot.")
     is_new = not folder.exists()
@@ -95,7 +95,7 @@ def partial_snapshot(folder: Path) -> Iterator[Path]:
                 folder.rmdir()
 
 
-def complete(folder: Path, partial: Path, log_folder: Path, saved: Saved) -> None:
+def complete(folder: Path, partial: Path, log_folder: Path, saved: SavedRun) -> None:
     for path in log_folder.iterdir():
         shutil.move(path, partial)
     files = {path.name: _checksum(path) for path in sorted(partial.iterdir())}
@@ -112,13 +112,13 @@ def complete(folder: Path, partial: Path, log_folder: Path, saved: Saved) -> Non
             shutil.rmtree(stale)
 
 
-def read_snapshot(folder: Path) -> Saved:
+def read_snapshot(folder: Path) -> SavedRun:
     if not (folder / _MANIFEST).is_file():
         raise UsageError(f"There is no snapshot in {folder}. Make one: gradwatch compare --save")
     _refuse_newer(folder)
     try:
         manifest = msgspec.json.decode(read_text(folder / _MANIFEST, DATA_LIMIT), type=_Manifest)
-        saved = msgspec.convert(manifest.saved, Saved)
+        saved = msgspec.convert(manifest.saved, SavedRun)
     except (msgspec.DecodeError, RecursionError, UsageError):
         raise _damaged(folder, f"{_MANIFEST} cannot be read") from None
     is_known = 1 <= manifest.format <= SNAPSHOT_FORMAT
@@ -153,7 +153,7 @@ def _damaged(folder: Path, problem: str) -> UsageError:
 
 
 def _checksum_of_manifest(plain: object) -> str:
-    """Of the content, so that an editor's or git's line ends change nothing."""
+    """The content is hashed and not the file, since git or an editor may change its line ends."""
     return digest(msgspec.json.encode(plain, order="sorted").decode())
 
 

@@ -79,13 +79,13 @@ class Observation(NamedTuple):
 
 
 class Comparing(NamedTuple):
-    """With the two sides' `names`, the snapshot in `folder` is followed, and else written."""
+    """Given the two sides' `names`, the log in `folder` is followed. Otherwise it is written."""
 
     folder: str
     names: Optional[Tuple[str, str]] = None
     rtol: Optional[float] = None
     is_same_script: bool = True
-    # For a run as written: its functions run eagerly after all.
+    # For the `as_written` observer: whether to run each `tf.function` eagerly.
     is_eager: bool = False
     has_same_arguments: bool = True
 
@@ -128,7 +128,7 @@ class ApiUse(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """Where two sides part. `follows` counts the later differences that it accounts for."""
+    """A place where two sides differ. `follows` counts the later differences that it causes."""
 
     what: str
     step: int
@@ -141,7 +141,7 @@ class Difference(NamedTuple):
     api: Optional[str] = None
     # "old" or "new": the side that raises, does not train, or is wrong by finite differences.
     faulty: Optional[str] = None
-    # As in a case's `explains`, the closest first.
+    # The possible causes, in the words of a case's `explains`, with the likeliest first.
     causes: Tuple[str, ...] = ()
     follows: int = 0
     case: Optional[str] = None
@@ -150,7 +150,7 @@ class Difference(NamedTuple):
 
 
 class FirstGradient(NamedTuple):
-    """What one line first differentiated, by what, and the result: each a norm and projections."""
+    """Summaries of the targets, the sources and the gradients of a line's first request."""
 
     file: str
     line: int

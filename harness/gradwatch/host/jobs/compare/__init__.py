@@ -1,4 +1,4 @@
-"""`compare`: train a script on one side, and then in step with that on another."""
+"""`compare`: train a script on the old side, and then on the new side in step with its log."""
 
 import dataclasses
 import tempfile
@@ -16,10 +16,10 @@ from gradwatch.host.jobs.compare import endings, graphs
 from gradwatch.host.jobs.compare.links import Knowledge
 from gradwatch.host.project import Project
 from gradwatch.host.results import snapshots
-from gradwatch.host.results.comparison import Comparison
+from gradwatch.host.results.comparison import TrainingComparison
 from gradwatch.host.results.redaction import redact
-from gradwatch.host.results.script_runs import Departure, InGraphs, ScriptRun
-from gradwatch.host.results.snapshots import Saved, SavedScript
+from gradwatch.host.results.script_runs import GraphDeviation, GraphRun, ScriptRun
+from gradwatch.host.results.snapshots import SavedRun, SavedScript
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.scripts import ScriptOptions, run_script
 from gradwatch.shared.protocol.messages import (
@@ -39,7 +39,7 @@ _WITHOUT_BATCHES = (
 
 
 @dataclass(frozen=True)
-class Job:
+class CompareJob:
     project: Project
     script: Script
     how: ScriptOptions
@@ -47,7 +47,7 @@ class Job:
     rtol: float | None
     say: Say
 
-    def compare(self, old: Environment, new: Environment) -> Comparison:
+    def compare(self, old: Environment, new: Environment) -> TrainingComparison:
         names = (old.name, new.name) if old.name != new.name else ("the first", "the second")
         with tempfile.TemporaryDirectory(prefix="gradwatch-compare-") as folder:
             run, report = self._run(old, self._observed("save", Comparing(folder)))
@@ -58,7 +58,7 @@ class Job:
             self._add_graphs(comparison, sides, by_line=True)
         return comparison
 
-    def save(self, side: Environment, folder: Path, *, keeps_batches: bool) -> Saved:
+    def save(self, side: Environment, folder: Path, *, keeps_batches: bool) -> SavedRun:
         # The log is written elsewhere first, so that even a killed run leaves no data in `folder`.
         with (
             snapshots.partial_snapshot(folder) as partial,
@@ -66,7 +66,7 @@ class Job:
         ):
             run, report = self._run(side, self._observed("save", Comparing(log_folder)))
             _refuse_to_save(run)
-            saved = Saved(self._identity(), self._steps, replace(run, output=""))
+            saved = SavedRun(self._identity(), self._steps, replace(run, output=""))
             if report.may_differ_in_graphs:
                 in_graphs = self._in_graphs(side, _has_draws(report))
                 _refuse_to_save(in_graphs.run)
@@ -83,7 +83,7 @@ class Job:
             self.say(_WITHOUT_BATCHES)
         return saved
 
-    def against(self, folder: Path, new: Environment) -> Comparison:
+    def against(self, folder: Path, new: Environment) -> TrainingComparison:
         saved = snapshots.read_snapshot(folder)
         script = self._identity(saved.script.salt)
         if script.name != saved.script.name and script.digest != saved.script.digest:
@@ -114,9 +114,9 @@ class Job:
         if _needs_graphs(comparison, saved.in_graphs is not None or report.may_differ_in_graphs):
             own, stored = job._in_graphs(new, _has_draws(report)), saved.in_graphs
             if stored is None:
-                # It had no graph in doubt, and trains as this side does eagerly.
+                # The stored side's graphs needed no run, and it agrees with this side's eager run.
                 eagerly, _ = job._plain_run(new, is_eager=True)
-                stored = InGraphs(eagerly, [Departure(None, None, 0.0)])
+                stored = GraphRun(eagerly, [GraphDeviation(None, None, 0.0)])
             job._add_graphs(comparison, (stored, own), by_line=False)
         return comparison
 
@@ -131,16 +131,16 @@ class Job:
 
     def _follow(
         self, old: ScriptRun, side: Environment, comparing: Comparing
-    ) -> tuple[Comparison, ScriptReport]:
+    ) -> tuple[TrainingComparison, ScriptReport]:
         assert comparing.names is not None
         if not Path(comparing.folder, "log.json").exists():
-            # It never reached TensorFlow, or died. The other side can still do better.
+            # The old side crashed or never imported TensorFlow. See whether the new side trains.
             with tempfile.TemporaryDirectory(prefix="gradwatch-compare-") as unused:
                 run, report = self._run(side, self._observed("save", Comparing(unused)))
         else:
             run, report = self._run(side, self._observed("follow", comparing))
         compared = report.compared or Compared()
-        comparison = Comparison(
+        comparison = TrainingComparison(
             old.environment,
             run.environment,
             comparing.names,
@@ -158,13 +158,13 @@ class Job:
         comparison.known_faults = knowledge.faults_touching(report.uses, compared.parts)
         return comparison, report
 
-    def _in_graphs(self, side: Environment, has_draws: bool) -> InGraphs:
-        """A graph's random draws cannot be controlled, so with any, its numbers prove nothing."""
-        self.say(f"{side.name}: its graphs may behave otherwise than eagerly. Running as written.")
+    def _in_graphs(self, side: Environment, has_draws: bool) -> GraphRun:
+        """Random ops in a graph cannot be controlled, so with those its values are not compared."""
+        self.say(f"{side.name}: running again with graphs, which may give other results.")
         run, first = self._plain_run(side, is_eager=False)
         if has_draws or not first:
-            return InGraphs(run, [])
-        return InGraphs(run, graphs.departures(first, self._plain_run(side, is_eager=True)[1]))
+            return GraphRun(run, [])
+        return GraphRun(run, graphs.deviations(first, self._plain_run(side, is_eager=True)[1]))
 
     def _plain_run(
         self, side: Environment, *, is_eager: bool
@@ -173,11 +173,13 @@ class Job:
         run, report = self._run(side, how)
         return run, (report.compared or Compared()).first
 
-    def _add_graphs(self, comparison: Comparison, sides: graphs.Sides, *, by_line: bool) -> None:
+    def _add_graphs(
+        self, comparison: TrainingComparison, sides: graphs.Sides, *, by_line: bool
+    ) -> None:
         graphs.account_for(comparison, sides, self.rtol, by_line=by_line)
         comparison.remarks.append(
-            "it loops or branches on tensors, or uses XLA; those graphs were run as written, "
-            "which shows only errors and gross faults"
+            "the script loops or branches on tensors, or uses XLA, so it was also run with its "
+            "graphs; that run shows only errors and gradients that are far off"
         )
         Knowledge(self.project, comparison).link()
 
@@ -205,7 +207,7 @@ class Job:
         return difference._replace(file=file)
 
 
-def _needs_graphs(comparison: Comparison, is_in_doubt: bool) -> bool:
+def _needs_graphs(comparison: TrainingComparison, is_in_doubt: bool) -> bool:
     return is_in_doubt and not comparison.differences and not comparison.is_machines_fault
 
 
@@ -214,7 +216,7 @@ def _has_draws(report: ScriptReport) -> bool:
 
 
 def _refuse_to_save(run: ScriptRun) -> None:
-    if problem := endings.obstacle_alone(run, run.environment.name):
+    for problem in endings.obstacles_of(run, run.environment.name):
         error = HarnessError if endings.is_machines_fault(run) else UsageError
         raise error(f"Nothing was saved: {problem}")
 

@@ -1,4 +1,4 @@
-"""Differences that only a graph has, which the eager comparison cannot see."""
+"""Find the differences that appear only in a graph, which the eager comparison cannot see."""
 
 import itertools
 import math
@@ -6,40 +6,42 @@ from collections.abc import Iterator, Sequence
 
 from gradwatch.host.jobs.compare import endings
 from gradwatch.host.jobs.compare.endings import SIDES, source_at
-from gradwatch.host.results.comparison import Comparison
-from gradwatch.host.results.script_runs import Departure, InGraphs, SeenGradient
+from gradwatch.host.results.comparison import TrainingComparison
+from gradwatch.host.results.script_runs import GraphDeviation, GraphRun, SeenGradient
 from gradwatch.shared.numeric.differences import USEFUL_ERROR
 from gradwatch.shared.numeric.tolerances import SINGLE
 from gradwatch.shared.protocol.messages import Difference, FirstGradient
 
-# The side that is right must be this much closer to its eager gradient than the bound.
+# One side counts as wrong only if the other deviates this many times less than the tolerance.
 _CLEARLY = 10
-Sides = tuple[InGraphs, InGraphs]
+Sides = tuple[GraphRun, GraphRun]
 Names = tuple[str, str]
 
 
-def departures(
+def deviations(
     in_graphs: Sequence[FirstGradient], eagerly: Sequence[FirstGradient]
-) -> list[Departure]:
-    """At each line where both runs had the same start."""
+) -> list[GraphDeviation]:
+    """Return a deviation for each line at which both runs had the same targets and sources."""
     found: dict[tuple[str, int], float] = {}
     for eager, own in itertools.product(eagerly, in_graphs):
         starts = _apart(own.targets, eager.targets), _apart(own.sources, eager.sources)
         if all(start < SINGLE.rtol for start in starts):
             place, share = (eager.file, eager.line), _apart(own.gradients, eager.gradients)
             found[place] = min(share, found.get(place, share))
-    return [Departure(file, line, share) for (file, line), share in found.items()]
+    return [GraphDeviation(file, line, share) for (file, line), share in found.items()]
 
 
-def account_for(comparison: Comparison, sides: Sides, rtol: float | None, *, by_line: bool) -> None:
-    """The sides are known to agree eagerly. A stored side's lines may have moved since."""
+def account_for(
+    comparison: TrainingComparison, sides: Sides, rtol: float | None, *, by_line: bool
+) -> None:
+    """Compare two sides that agree eagerly. `by_line` is false if the script may be edited."""
     runs, names = [side.run for side in sides], comparison.names
-    if any(endings.has_failed(run) or endings.is_machines_fault(run) for run in runs):
+    if any(run.has_failed or endings.is_machines_fault(run) for run in runs):
         endings.account_for(comparison, *runs)
         return
     bound = USEFUL_ERROR if rtol is None else rtol
     lost = _bad_on_one_side(sides, names, by_line)
-    # Any wrong number after the first may only follow from it.
+    # Only the first wrong gradient is reported, since the later ones may follow from it.
     comparison.differences = lost or [*_wrong_on_one_side(sides, names, bound, by_line)][:1]
 
 
@@ -68,7 +70,7 @@ def _wrong_on_one_side(
             others = sides[1 - side].departures
             theirs = [d.share for d in others if not by_line or (d.file, d.line) == (file, line)]
             if share > bound and max(theirs, default=math.inf) < bound / _CLEARLY:
-                told = f"in a graph on {names[side]}, the gradient is not what it is eagerly"
+                told = f"in a graph on {names[side]}, the gradient differs from the eager one"
                 yield _difference("gradient", file, line, told, side)
 
 

@@ -9,7 +9,7 @@ from gradwatch.host.jobs.known_faults import gap_remark, meets_a_finding
 from gradwatch.host.project import Project, shipped_project
 from gradwatch.host.results.archive import Archive
 from gradwatch.host.results.case_history import CaseHistory
-from gradwatch.host.results.comparison import Comparison, KnownFault
+from gradwatch.host.results.comparison import KnownFault, TrainingComparison
 from gradwatch.host.results.records import CaseResult, EnvironmentInfo
 from gradwatch.host.results.sweep.items import Item, items_of
 from gradwatch.host.results.sweep.records import ApiResult
@@ -53,7 +53,7 @@ class Side:
 
 
 class Knowledge:
-    def __init__(self, project: Project, comparison: Comparison) -> None:
+    def __init__(self, project: Project, comparison: TrainingComparison) -> None:
         self._project, self._comparison = project, comparison
         self._sides = {"old": Side(project, comparison.old), "new": Side(project, comparison.new)}
 

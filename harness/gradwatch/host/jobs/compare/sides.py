@@ -1,6 +1,7 @@
-"""The sides that --tf, --python and --profile name."""
+"""Choose the environments to compare from --tf, --python and --profile."""
 
 import dataclasses
+import itertools
 import shutil
 from collections.abc import Sequence
 
@@ -21,7 +22,7 @@ from gradwatch.host.project import Project
 def choose_sides(
     project: Project, where: Where, pythons: Sequence[str], wanted: int, say: Say
 ) -> list[Environment]:
-    """Your own Python is the old side, beside a release. One side may get two profiles."""
+    """Return the old side and then the new. A --python comes before a release of --tf."""
     if where.overrides and not where.tf:
         raise UsageError("--with changes a pinned environment. Choose one with --tf.")
     if wanted == 1 and not (where.tf or pythons):
@@ -29,15 +30,15 @@ def choose_sides(
     sides: list[Environment] = [*map(local_environment, pythons)]
     if len(pythons) == 2:
         sides = [Local(side.python, f"local-{n}") for n, side in enumerate(sides, start=1)]
-    # One at a time, so that a release can be set against itself.
+    # The releases are looked up one at a time, so that one may be named twice.
     for part in filter(str.strip, (where.tf or "").split(",")):
         sides += locked_environments(project, part, where.overrides, say)
     profiles = [profile_named(n, known_profiles(project)) for n in split_names(where.profiles)]
-    sides *= len(profiles) if len(sides) == 1 and profiles else 1
+    if len(sides) == 1 and profiles:
+        sides *= len(profiles)
     if len(sides) != wanted or len(profiles) > wanted:
         raise UsageError(_miscount(max(len(sides), len(profiles)), wanted))
-    for index, side in enumerate(sides if profiles else ()):
-        profile = profiles[index % len(profiles)]
+    for index, (side, profile) in enumerate(zip(sides, itertools.cycle(profiles))):
         if not isinstance(side, Locked) or applies_to(profile, side):
             sides[index] = dataclasses.replace(side, profile=profile)
         elif len(profiles) == wanted:
