@@ -93,6 +93,23 @@ for step in range(1000):
     if {is_due}:
         optimizer.apply_gradients([(gradient, weight)])
 """
+THREADED = """\
+import threading
+import tensorflow as tf
+
+def train(start):
+    weight, optimizer = tf.Variable([1.0, 2.0]), tf.keras.optimizers.SGD(0.1)
+    for step in range(2):
+        with tf.GradientTape() as tape:
+            start.wait()
+            loss = tf.reduce_sum(weight**2)
+        optimizer.apply_gradients([(tape.gradient(loss, weight), weight)])
+    assert step == 1
+
+start = threading.Barrier(1)
+for _ in range(start.parties):
+    threading.Thread(target=train, args=[start]).start()
+"""
 
 
 def summary(report):
@@ -183,6 +200,19 @@ def test_what_was_not_seen_is_not_the_same(team, parts, obstacle):
     team.write("train.py", LOOP.format(**{"more": "", "terms": "weight**2", "is_due": 1, **parts}))
     report = team.json("compare", "train.py", "--tf", f"{FAST},{FAST}", status=2)
     assert not report["same"] and obstacle in report["obstacle"]
+
+
+def test_training_in_a_thread_is_compared_unless_threads_race_or_die(team):
+    def against(old, new, status):
+        team.write("train.py", THREADED.replace(old, new))
+        return team.json("compare", "train.py", "--tf", FAST, "--against", "golden", status=status)
+
+    team.write("train.py", THREADED)
+    team("compare", "train.py", "--tf", FAST, "--save", "golden")
+    assert against("", "", status=0)["steps"] == 2
+    assert [each[:2] for each in summary(against("0.1", "0.2", 1))] == [("update", ["weight"])]
+    assert "raises AssertionError at train.py:11" in against("== 1", "== 0", 2)["obstacle"]
+    assert "several threads" in against("Barrier(1)", "Barrier(2)", 2)["obstacle"]
 
 
 @pytest.mark.skipif(not IS_REFERENCE, reason="it was saved on Linux x86-64")

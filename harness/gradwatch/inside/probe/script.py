@@ -68,6 +68,9 @@ def run(task: RunScript, outbox: Outbox) -> None:
     after_importing(("tensorflow", "keras", "tf_keras"), attach)
     try:
         _execute(task)
+        if task.comparing:
+            # A comparison is concluded only once, so a thread that still trains must end first.
+            interpreter.wait_for_threads()
     except _NoSuchModuleError:
         publish(ending="not_found", detail=f"There is no module {task.module}")
     except SystemExit as error:

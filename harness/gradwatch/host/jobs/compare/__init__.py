@@ -65,6 +65,8 @@ class CompareJob:
             tempfile.TemporaryDirectory(prefix="gradwatch-compare-") as log_folder,
         ):
             run, report = self._run(side, self._observed("save", Comparing(log_folder)))
+            for sentence in (report.compared or Compared()).unchecked:
+                self.say(f"notice: this run cannot show that training is the same: {sentence}")
             _refuse_to_save(run)
             saved = SavedRun(self._identity(), self._steps, replace(run, output=""))
             if report.may_differ_in_graphs:
@@ -74,8 +76,6 @@ class CompareJob:
             log = TrainingLog.read(log_folder)
             redact(log, self.script.folder, saved.script.salt, keeps_batches=keeps_batches)
             snapshots.complete(folder, partial, Path(log_folder), saved)
-        for sentence in (report.compared or Compared()).unchecked:
-            self.say(f"notice: this snapshot cannot show that training is the same: {sentence}")
         is_augmented = any(key.endswith(" input") for key in log.shared_summaries)
         if keeps_batches:
             self.say("notice: this snapshot holds batches of your data.")

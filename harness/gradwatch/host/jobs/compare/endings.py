@@ -46,6 +46,9 @@ def account_for(comparison: TrainingComparison, old: ScriptRun, new: ScriptRun) 
             # The old side's log ends at its error, so later steps have nothing to be compared with.
             comparison.differences = [d for d in comparison.differences if d.step < old.steps]
         comparison.differences += [_as_difference(runs[side], side, names) for side in failed]
+    elif comparison.unchecked and not new.steps:
+        # The new side has said why it saw no step, as when its training thread died.
+        return
     elif not (old.steps or new.steps):
         comparison.unchecked = obstacles_of(new, "either side")
     elif not (old.steps and new.steps) and not comparison.differences:
