@@ -3,7 +3,8 @@
 import os
 import tempfile
 
-from gradwatch.inside.probe import child, setup, variant
+from gradwatch.inside.intercept import setup
+from gradwatch.inside.probe import child, variant
 from gradwatch.shared.protocol import wire
 
 

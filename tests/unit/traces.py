@@ -2,7 +2,7 @@
 
 import contextlib
 
-from gradwatch.inside.source.dataflow import Code, StackEntry
+from gradwatch.inside.source.dataflow import UserFunction, StackEntry
 from gradwatch.inside.trace.paths import Ancestry
 from gradwatch.inside.trace.records import Op, Site, TapeRecord, Value
 from gradwatch.inside.trace.training import (
@@ -20,7 +20,7 @@ class Run:
     """Each op says which line of `file` it ran at. `rule` sees each gradient, and the end."""
 
     def __init__(self, rule, file="train.py"):
-        self.rule, self.trace, self.code = rule, Trace(), Code(str(file))
+        self.rule, self.trace, self.code = rule, Trace(), UserFunction(str(file))
         self.time, self.diagnoses = 0, []
         self.tape, self.is_recording = TapeRecord(self.site(0)), False
 

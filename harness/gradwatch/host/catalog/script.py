@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gradwatch.host.catalog.case import Case
 from gradwatch.host.project import PACKAGE
 
-_SETUP = PACKAGE / "inside" / "probe" / "setup.py"
+_SETUP = PACKAGE / "inside" / "intercept" / "setup.py"
 _ENDING = """
 
 

@@ -39,9 +39,8 @@ def diagnose(
         # With `--until-nan`, the time limit is how the user says how far to go.
         return traced if how.steps is None else _with(traced, "timeout", detail=traced.detail)
     doubts = [finding for finding in traced.findings if not _is_unchecked(finding)]
-    if not (
-        report.may_differ_in_graphs or (traced.ran_functions_eagerly and (doubts or traced.error))
-    ):
+    is_doubtful = traced.ran_functions_eagerly and bool(doubts or traced.error)
+    if not (report.may_differ_in_graphs or is_doubtful):
         return traced
     say("The script's graphs may behave differently from its eager run. Running it as written.")
     as_written = dataclasses.replace(how, observer="record")

@@ -3,7 +3,6 @@
 import atexit
 import builtins
 import contextlib
-import functools
 import gc
 import io
 import sys
@@ -25,15 +24,12 @@ def add_builtins(**values: Any) -> None:
         vars(builtins).setdefault(name, value)
 
 
-@functools.lru_cache(maxsize=None)
 def wait_for_threads() -> None:
-    """Wait as Python does at the end of a script. Python 3.6 allows this only once."""
     threading._shutdown()  # type: ignore[attr-defined]
 
 
 def shut_down() -> None:
-    """Wait for threads, run exit handlers and flush files, none of which `os._exit` does."""
-    wait_for_threads()
+    """Run exit handlers and flush files, neither of which `os._exit` does."""
     atexit._run_exitfuncs()
     flush_open_files()
 

@@ -2,7 +2,7 @@
 
 from typing import Union
 
-from gradwatch.inside.probe import setup
+from gradwatch.inside.intercept import setup
 from gradwatch.inside.probe.child import Outbox
 from gradwatch.inside.sweep.checks import check_call
 from gradwatch.inside.sweep.inventory import list_apis

@@ -10,7 +10,8 @@ import tempfile
 import traceback
 from typing import Any
 
-from gradwatch.inside.probe import processes, setup
+from gradwatch.inside.intercept import setup
+from gradwatch.inside.probe import processes
 from gradwatch.shared.protocol import wire
 from gradwatch.shared.protocol.messages import (
     Batch,

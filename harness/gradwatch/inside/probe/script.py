@@ -8,13 +8,14 @@ import re
 import runpy
 import sys
 import traceback
-from typing import Any, List
+from typing import Any, Dict, List
 
 from gradwatch.inside.intercept import interpreter
 from gradwatch.inside.intercept.import_hook import after_importing
-from gradwatch.inside.intercept.places import claim_for_user, is_user_file
+from gradwatch.inside.intercept.places import claim_for_user, raised_at
 from gradwatch.inside.intercept.writes import set_writes_aside
-from gradwatch.inside.probe import setup, start
+from gradwatch.inside.intercept import setup
+from gradwatch.inside.probe import start
 from gradwatch.inside.probe.child import Outbox
 from gradwatch.inside.probe.notebook import stand_in_for_ipython
 from gradwatch.shared.protocol.messages import Fault, Raised, RunScript, ScriptReport
@@ -37,9 +38,12 @@ class _NoSuchModuleError(Exception):
 
 def run(task: RunScript, outbox: Outbox) -> None:
     observers: List[Any] = []
+    # How the main thread failed. Other threads may go on training, and must not hide that.
+    failure: Dict[str, Any] = {}
 
     def publish(**ending: Any) -> None:
-        outbox.publish((observers[0].report() if observers else ScriptReport())._replace(**ending))
+        report = observers[0].report() if observers else ScriptReport()
+        outbox.publish(report._replace(**{**ending, **failure}))
 
     def stop(detail: str = f"stopped after {task.steps} steps") -> None:
         publish(ending="stopped", detail=detail)
@@ -68,20 +72,20 @@ def run(task: RunScript, outbox: Outbox) -> None:
     after_importing(("tensorflow", "keras", "tf_keras"), attach)
     try:
         _execute(task)
-        if task.comparing:
-            # A comparison is concluded only once, so a thread that still trains must end first.
-            interpreter.wait_for_threads()
     except _NoSuchModuleError:
-        publish(ending="not_found", detail=f"There is no module {task.module}")
+        failure.update(ending="not_found", detail=f"There is no module {task.module}")
     except SystemExit as error:
-        detail = f"called exit({error.code!r})" if error.code else None
-        publish(ending="exited" if error.code else "finished", detail=detail)
+        if error.code:
+            failure.update(ending="exited", detail=f"called exit({error.code!r})")
     except BaseException as error:
         traceback.print_exc()
         if task.comparing and observers:
             observers[0].error = error
-        publish(ending="raised", error=_located(error))
-    else:
+        failure.update(ending="raised", detail=None, error=_located(error))
+    if failure:
+        publish()
+    interpreter.wait_for_threads()
+    if not failure:
         publish(ending="finished")
     interpreter.shut_down()
 
@@ -133,9 +137,7 @@ def _execute_module(name: str) -> None:
 
 
 def _located(error: BaseException) -> Raised:
-    frames = traceback.extract_tb(error.__traceback__)
-    places = [(frame.filename, frame.lineno) for frame in frames if is_user_file(frame.filename)]
-    if isinstance(error, SyntaxError) and error.filename and not places:
-        places = [(error.filename, error.lineno)]
-    file, line = places[-1] if places else (None, None)
+    file, line = raised_at(error) or (None, None)
+    if isinstance(error, SyntaxError) and file is None:
+        file, line = error.filename, error.lineno
     return describe_exception(error)._replace(file=file, line=line)

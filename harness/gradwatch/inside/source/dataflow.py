@@ -16,7 +16,7 @@ _SHAPE_FUNCTIONS = ("shape", "ndim", "size", "zeros_like", "ones_like", "empty_l
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-class Code(NamedTuple):
+class UserFunction(NamedTuple):
     """A function of the user's, or the top level of a module, which is named "<module>"."""
 
     file: str
@@ -29,7 +29,7 @@ class StackEntry(NamedTuple):
     """One of the user's frames, known by a number, at the line that it had reached."""
 
     frame: int
-    code: Code
+    code: UserFunction
     line: int
 
     @property
@@ -87,7 +87,7 @@ def is_kept(export: Sequence[StackEntry]) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def statement_at(code: Code, line: int) -> Optional[Statement]:
+def statement_at(code: UserFunction, line: int) -> Optional[Statement]:
     return next((s for s in statements_of(code) if s.first <= line <= s.last), None)
 
 
@@ -105,7 +105,7 @@ def _leaving(calls: Sequence[StackEntry]) -> Tuple[bool, Set[str]]:
 
 
 def _spread(
-    code: Code, names: Set[str], start: int, from_start: bool, until: Optional[int]
+    code: UserFunction, names: Set[str], start: int, from_start: bool, until: Optional[int]
 ) -> Set[str]:
     """The names that hold the value after the statements from line `start` up to `until`."""
     statements = statements_of(code)
@@ -125,7 +125,7 @@ def _spread(
 
 
 @functools.lru_cache(maxsize=1024)
-def statements_of(code: Code) -> List[Statement]:
+def statements_of(code: UserFunction) -> List[Statement]:
     scope: ast.AST = parsed(code.file)
     if code.name != "<module>":
         named = [n for n in ast.walk(scope) if isinstance(n, _SCOPES) and n.name == code.name]

@@ -3,6 +3,7 @@
 import ast
 import functools
 import re
+import sys
 from typing import Iterable, Iterator, List, Optional, Set
 
 from gradwatch.inside.intercept.places import Place
@@ -62,13 +63,27 @@ def _names_set_in(file: str) -> Set[str]:
     # In `for old, new in zip(target.weights, online.weights): old.assign(new)`, `target` is set.
     for loop in ast.walk(tree):
         if isinstance(loop, ast.For):
-            assigned = {ast.dump(c.func.value) for c in method_calls(loop, ["assign"])}  # type: ignore[attr-defined]
+            calls = method_calls(loop, ["assign"])
+            assigned = names_in([getattr(call.func, "value", call) for call in calls])
             pairs = zip(getattr(loop.target, "elts", []), getattr(loop.iter, "args", []))
             for name, listed in pairs:
-                is_assigned = ast.dump(name).replace("Store", "Load") in assigned
-                if is_assigned and isinstance(listed, ast.Attribute):
+                if names_in([name]) & assigned and isinstance(listed, ast.Attribute):
                     targets.append(listed.value)
     return {name.lstrip(".") for name in names_in(targets)}
+
+
+def is_never_read(place: Place) -> bool:
+    """Whether this line only gives a value to a name that nothing in its file reads."""
+    nodes = list(ast.walk(parsed(place.file)))
+    read = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+    # What a module assigns may be read by another, so only the script's own names count.
+    is_script = getattr(sys.modules["__main__"], "__file__", None) == place.file
+    return is_script and any(
+        node.lineno == place.line
+        and all(isinstance(name, ast.Name) and name.id not in read for name in node.targets)
+        for node in nodes
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
+    )
 
 
 def passes_training_false(entry: StackEntry) -> bool:

@@ -7,6 +7,7 @@ from gradwatch.inside.intercept import keras_private
 from gradwatch.inside.intercept.listener import Listener
 from gradwatch.inside.intercept.places import Place, frames, is_user_file, user_place
 from gradwatch.inside.intercept.tensors import variable_key
+from gradwatch.inside.source.queries import is_never_read
 from gradwatch.inside.trace.training import LayerRecord, OptimizerRecord, Trace
 
 Fact = TypeVar("Fact")
@@ -38,8 +39,9 @@ class KerasObjects(Listener):
         self._optimizers: ByIdentity[OptimizerRecord] = ByIdentity()
         self._compiled: ByIdentity[bool] = ByIdentity()
         self._stepped: Set[OptimizerRecord] = set()
-        # The optimizers that a library made for a model, and not a line of the user's.
-        self._implicit: Set[OptimizerRecord] = set()
+        # Optimizers that count only while a compiled model holds them: a library made them, a
+        # later `compile` replaced them, or no line reads the name that they were given.
+        self._not_awaited: Set[OptimizerRecord] = set()
         self._applied_variables: Set[Optional[int]] = set()
 
     def layer(self, layer: Any) -> LayerRecord:
@@ -68,13 +70,12 @@ class KerasObjects(Listener):
 
     def waiting_optimizers(self) -> List[OptimizerRecord]:
         """Return the optimizers that have not stepped yet, and have something left to train."""
-        living = self._optimizers.items()
         waiting = {
             record
-            for optimizer, record in living
+            for optimizer, record in self._optimizers.items()
             if record.made_at and hasattr(optimizer, "apply_gradients")
         }
-        waiting -= self._stepped | self._implicit
+        waiting -= self._stepped | self._not_awaited
         for model, _ in self._compiled.items():
             optimizer = getattr(model, "optimizer", None)
             record = self._optimizers.get(optimizer)
@@ -84,8 +85,9 @@ class KerasObjects(Listener):
             keys = {variable_key(weight) for weight in _trainable_weights(model)}
             wrapped = map(self.optimizer, keras_private.inner_optimizers(optimizer))
             waiting.difference_update([record, *wrapped])
-            if keys.isdisjoint(self._applied_variables) and hasattr(optimizer, "apply_gradients"):
-                waiting.update([record] if keys else [])
+            has_work = bool(keys) and keys.isdisjoint(self._applied_variables)
+            if has_work and hasattr(optimizer, "apply_gradients"):
+                waiting.add(record)
         return [record for record in self._trace.optimizers if record in waiting]
 
     def part_made(self, part: Any) -> None:
@@ -97,21 +99,22 @@ class KerasObjects(Listener):
             record = self.optimizer(part)
             record.made_at = None if _is_in_library_call("load_model") else place
             self._trace.optimizers.append(record)
-            if _is_in_library_call("compile", "from_config"):
-                self._implicit.add(record)
+            if _is_in_library_call("compile", "from_config") or (place and is_never_read(place)):
+                self._not_awaited.add(record)
 
     def model_compiled(self, model: Any) -> None:
         self.layer(model).compiled_at = user_place()
         self._compiled.set(model, True)
+        replaced = self._optimizers.get(getattr(model, "optimizer", None))
+        if replaced is not None:
+            self._not_awaited.add(replaced)
 
     def trainable_set(self, layer: Any, is_trainable: bool) -> None:
         for frame in frames():
             if is_user_file(frame.f_code.co_filename):
                 self.layer(layer).trainable_setting = bool(is_trainable), user_place()
                 return
-            if keras_private.is_building_a_layer(frame):
-                return
-            if keras_private.is_restoring_trainable(frame):
+            if keras_private.is_building_a_layer(frame) or keras_private.is_restoring_trainable(frame):
                 return
 
 

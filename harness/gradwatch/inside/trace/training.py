@@ -7,7 +7,7 @@ from collections import deque
 from typing import Deque, Dict, FrozenSet, List, NamedTuple, Optional, Set, Tuple
 
 from gradwatch.inside.intercept.places import Place
-from gradwatch.inside.source.dataflow import Code
+from gradwatch.inside.source.dataflow import UserFunction
 from gradwatch.inside.trace.paths import Ancestry
 from gradwatch.inside.trace.records import Export, Op, Site, TapeRecord, Value
 from gradwatch.shared.protocol.messages import Raised
@@ -162,7 +162,7 @@ class Trace:
         self.fit_without_targets: Optional[Place] = None
         self.has_fit_raised = False
         #: The user's lines that would be part of a graph, each with the graph calls that ran it.
-        self.graph_lines: Dict[Tuple[Code, int], Set[int]] = {}
+        self.graph_lines: Dict[Tuple[UserFunction, int], Set[int]] = {}
         #: The lines at which a tensor decided an `if`. AutoGraph turns these into `tf.cond`.
         self.tensor_branches: Set[Optional[Place]] = set()
         #: The optimizers that the script is expected to use, and has not used yet.

@@ -9,7 +9,7 @@ from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 from gradwatch.inside.intercept import tf_private
 from gradwatch.inside.intercept.patches import Patches
 from gradwatch.inside.intercept.places import frames, is_user_file
-from gradwatch.inside.source.dataflow import Code, StackEntry, statement_at
+from gradwatch.inside.source.dataflow import UserFunction, StackEntry, statement_at
 from gradwatch.inside.trace.keras_objects import KerasObjects
 from gradwatch.inside.trace.records import Site
 
@@ -116,14 +116,14 @@ class UserCode:
         return self._on_line
 
 
-def code_of(frame: FrameType) -> Code:
+def code_of(frame: FrameType) -> UserFunction:
     # Equal code objects may come from different files, so the file is part of the key.
     return _described(frame.f_code, frame.f_code.co_filename)
 
 
 @functools.lru_cache(maxsize=4096)
-def _described(code: CodeType, file: str) -> Code:
-    return Code(file, code.co_name, code.co_firstlineno, frozenset(code.co_varnames))
+def _described(code: CodeType, file: str) -> UserFunction:
+    return UserFunction(file, code.co_name, code.co_firstlineno, frozenset(code.co_varnames))
 
 
 def _look_up(frame: FrameType, name: str) -> Any:

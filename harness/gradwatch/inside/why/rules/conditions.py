@@ -8,7 +8,7 @@ import functools
 from typing import Dict, FrozenSet, Iterator, List, Set
 
 from gradwatch.inside.intercept.places import Place
-from gradwatch.inside.source.dataflow import Code, names_in, parsed, statements_of
+from gradwatch.inside.source.dataflow import UserFunction, names_in, parsed, statements_of
 from gradwatch.inside.source.queries import UPDATE_CALLS, method_calls
 from gradwatch.inside.trace.training import Trace
 from gradwatch.inside.why.rule import Diagnosis, Rule, diagnose
@@ -23,7 +23,7 @@ class ConditionTracedOnce(Rule):
                     yield diagnose("traced_once", place, name=name.lstrip("."))
 
 
-def _changing_names_tested(code: Code, line: int) -> List[str]:
+def _changing_names_tested(code: UserFunction, line: int) -> List[str]:
     test = _guards(code.file).get(line)
     if test is None:
         return []

@@ -1,0 +1,88 @@
+"""The rules of the package's shape that import-linter cannot see."""
+
+import ast
+import collections
+import re
+
+import pytest
+
+from gradwatch.host.project import PACKAGE
+
+SOURCES = {path.relative_to(PACKAGE).as_posix(): path for path in sorted(PACKAGE.rglob("*.py"))}
+TREES = {name: ast.parse(path.read_text(encoding="utf-8")) for name, path in SOURCES.items()}
+# Python documents these, although they begin with an underscore.
+DOCUMENTED = {"_replace", "_asdict", "_fields", "_make", "_exit", "_getframe"}
+PRIVATE_NAME = re.compile(r"_[a-z]\w*")
+PRIVATE_MODULE = re.compile(r"(tensorflow\.python|(tf_)?keras\.src|_pytest)(\.\w+)*")
+
+
+def imported_modules(tree):
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import))
+    return {alias.asname or alias.name for node in imports for alias in node.names}
+
+
+def trespasses(tree):
+    """Yield each use of another library's private name, and each patch."""
+    modules = imported_modules(tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            owner = ast.unparse(node.value)
+            is_private = PRIVATE_NAME.fullmatch(node.attr) and node.attr not in DOCUMENTED
+            if is_private and owner not in ("self", "cls", "super()"):
+                yield ast.unparse(node)
+            elif isinstance(node.ctx, ast.Store) and owner in modules - {"sys", "tempfile"}:
+                yield ast.unparse(node)
+            elif node.attr in ("wrap", "notify", "notify_of_setting") and owner != "textwrap":
+                yield ast.unparse(node)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            is_private = PRIVATE_NAME.fullmatch(node.value) and node.value not in DOCUMENTED
+            if is_private or PRIVATE_MODULE.fullmatch(node.value):
+                yield node.value
+        elif isinstance(node, ast.Call) and re.match(r"setattr\((?!sys,)", ast.unparse(node)):
+            yield ast.unparse(node)
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
+            names = [getattr(node, "module", None) or alias.name for alias in node.names]
+            yield from filter(PRIVATE_MODULE.fullmatch, names)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "model._trainable_variables",
+        "frame.f_code.co_name == '_maybe_build'",
+        "from tensorflow.python.eager import context",
+        "patches.wrap(tf.data.Dataset, 'shuffle', around)",
+        "import random\nrandom.seed = print",
+        "setattr(layer, name, value)",
+    ],
+)
+def test_a_trespass_is_noticed(code):
+    assert list(trespasses(ast.parse(code)))
+
+
+def test_only_intercept_patches_or_touches_private_names():
+    others = (name for name in TREES if not name.startswith(("inside/intercept/", "callback.py")))
+    assert [(name, found) for name in others for found in trespasses(TREES[name])] == []
+
+
+def test_a_public_class_name_means_one_thing():
+    homes = collections.defaultdict(list)
+    for name, tree in TREES.items():
+        for node in tree.body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                homes[node.name].append(name)
+    assert {name: files for name, files in homes.items() if len(files) > 1} == {}
+
+
+def hides_an_if(node):
+    if isinstance(node, (ast.For, ast.comprehension)) and isinstance(node.iter, ast.IfExp):
+        return ast.unparse(node.iter.orelse) in ("()", "[]")
+    if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)):
+        return False
+    is_condition = isinstance(node.right, (ast.Compare, ast.BoolOp, ast.UnaryOp))
+    return is_condition or bool(re.match(r"(bool|any|all)\(|([\w.]+\.)?_?(is|has)_", ast.unparse(node.right)))
+
+
+def test_no_if_hides_in_a_loop_or_a_product():
+    nodes = ((name, node) for name, tree in TREES.items() for node in ast.walk(tree))
+    assert [(name, ast.unparse(node)[:60]) for name, node in nodes if hides_an_if(node)] == []
