@@ -212,12 +212,16 @@ def test_until_nan_reports_moving_statistics(team):
 
 
 def test_an_optimizer_that_nothing_uses_is_not_waited_for(team):
-    unused = "spare = tf.keras.optimizers.Adam()\nmodel.compile(tf.keras.optimizers.Adam(), 'mse')\n"
+    unused = (
+        "spare = tf.keras.optimizers.Adam()\nmodel.compile(tf.keras.optimizers.Adam(), 'mse')\n"
+    )
     team.write("train.py", ENDLESS.replace("model.compile", f"{unused}model.compile"))
     assert team.json("why", "train.py", "--tf", FAST)["steps"] == 5
 
 
 def test_a_thread_that_outlives_the_main_one_is_waited_for(team):
-    start = "import threading, time\nthreading.Thread(target=lambda: (time.sleep(1), step())).start()"
+    start = (
+        "import threading, time\nthreading.Thread(target=lambda: (time.sleep(1), step())).start()"
+    )
     team.write("train.py", loop("w * w", f"{APPLY}; 1 / 0").partition("for _ in")[0] + start)
     assert "ZeroDivisionError" in team("why", "train.py", "--tf", FAST, status=1).stdout

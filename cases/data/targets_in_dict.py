@@ -3,7 +3,6 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
-# explains = ["no_targets"]
 # apis = ["keras.Model.fit", "tf.data.Dataset.map"]
 # keywords = """
 # labels dictionary features tfds as_supervised tfrecord y_true pipeline no gradients provided

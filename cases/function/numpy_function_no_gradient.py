@@ -9,11 +9,6 @@
 # none no gradients provided custom loss scipy sklearn opencv py_func external library black
 # box python code simulator wrap automatic differentiation custom layer filter preprocessing
 # """
-# explains = [
-#     "detour tf.numpy_function",
-#     "no_derivative PyFunc",
-#     "no_derivative PyFuncStateless",
-# ]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/47288",
 #     "https://github.com/tensorflow/tensorflow/issues/35713",

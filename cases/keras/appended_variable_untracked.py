@@ -4,7 +4,6 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
-# explains = ["untracked in_list"]
 # apis = ["keras.layers.Layer", "tf.Variable"]
 # keywords = """
 # append loop dict custom subclass untracked missing weights summary parameters

@@ -3,7 +3,6 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
-# explains = ["no_derivative ArgMax", "no_derivative ArgMin"]
 # apis = ["tf.argmax", "tf.argmin"]
 # keywords = """
 # custom accuracy f1 classification index differentiable softargmax None provided one_hot

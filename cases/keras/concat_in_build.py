@@ -3,7 +3,6 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
-# explains = ["before_tape build"]
 # apis = ["keras.layers.Layer.build", "tf.concat"]
 # keywords = """
 # custom kernel stack transpose mask not updating frozen do not exist warning derived

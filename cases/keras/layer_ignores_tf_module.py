@@ -4,7 +4,6 @@
 #
 # [tool.gradwatch]
 # kind = "removed"
-# explains = ["untracked in_module"]
 # apis = ["keras.layers.Layer", "tf.Module"]
 # keywords = """
 # untracked missing parameters empty TransformedVariable bijector gpflow sonnet

@@ -3,13 +3,6 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
-# explains = [
-#     "no_derivative",
-#     "no_derivative Round",
-#     "no_derivative Rint",
-#     "no_derivative Floor",
-#     "no_derivative Ceil",
-# ]
 # apis = ["tf.round", "tf.math.rint", "tf.floor", "tf.math.ceil"]
 # keywords = """
 # custom threshold quantize binarize discrete differentiable estimator ste f1 accuracy

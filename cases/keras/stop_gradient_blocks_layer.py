@@ -3,7 +3,6 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
-# explains = ["no_derivative StopGradient"]
 # apis = ["tf.stop_gradient", "keras.backend.stop_gradient"]
 # keywords = """
 # detach freeze Lambda target network siamese branch operation blocked frozen part of model

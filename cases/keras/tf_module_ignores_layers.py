@@ -4,7 +4,6 @@
 #
 # [tool.gradwatch]
 # kind = "removed"
-# explains = ["untracked module"]
 # apis = ["tf.Module", "tf.Module.trainable_variables"]
 # keywords = """
 # untracked missing Dense not learning unpack upgrade container parameters trainable_variables

@@ -3,7 +3,6 @@
 #
 # [tool.gradwatch]
 # kind = "removed"
-# explains = ["untracked variable"]
 # apis = ["keras.layers.Layer", "tf.Variable"]
 # keywords = """
 # custom untracked not updating constant learnable parameter summary upgrade trainable_weights

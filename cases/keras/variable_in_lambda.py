@@ -3,7 +3,6 @@
 #
 # [tool.gradwatch]
 # kind = "pitfall"
-# explains = ["untracked Lambda"]
 # apis = ["keras.layers.Lambda"]
 # keywords = """
 # untracked not updating learnable scalar parameter tracked objects warning weights not

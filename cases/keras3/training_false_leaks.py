@@ -4,7 +4,6 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
-# explains = ["loss no_draws"]
 # symptoms = ["zero"]
 # apis = ["keras.layers.Dropout", "keras.layers.BatchNormalization"]
 # keywords = "transfer learning fine tuning frozen base model inference mode overfitting disabled"

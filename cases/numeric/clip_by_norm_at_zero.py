@@ -5,7 +5,6 @@
 # kind = "bug"
 # apis = ["tf.clip_by_norm", "tf.clip_by_global_norm"]
 # keywords = "l2 euclidean length max norm all zeros padding row normalize clipping"
-# explains = ["non_finite tf.clip_by_norm"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/22048"]
 # symptoms = ["nan"]
 # ///

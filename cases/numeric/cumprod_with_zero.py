@@ -8,7 +8,6 @@
 # running product transmittance alpha compositing stick breaking hessian cumulative prod
 # multiply nerf
 # """
-# explains = ["non_finite Cumprod"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/3862",
 #     "https://github.com/tensorflow/tensorflow/issues/119430",

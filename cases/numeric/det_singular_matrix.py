@@ -8,7 +8,6 @@
 # not invertible rank deficient degenerate adjugate MatrixInverse volume determinant input is
 # not invertible jacobian
 # """
-# explains = ["backward_error MatrixDeterminant"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/119477",
 #     "https://github.com/tensorflow/tensorflow/issues/64225",

@@ -8,7 +8,6 @@
 # ms-ssim msssim structural perceptual loss autoencoder reconstruction inverted image quality
 # similarity denoising super resolution
 # """
-# explains = ["non_finite tf.image.ssim_multiscale"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/50400"]
 # symptoms = ["nan"]
 # ///

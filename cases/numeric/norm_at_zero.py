@@ -8,7 +8,6 @@
 # euclidean l2 frobenius p-norm length distance identical points triplet loss embedding
 # normalize unit vector cosine similarity contrastive siamese regularizer global_norm
 # """
-# explains = ["non_finite tf.norm"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/12071",
 #     "https://github.com/tensorflow/tensorflow/issues/30199",

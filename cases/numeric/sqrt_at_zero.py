@@ -8,7 +8,6 @@
 # rmse euclidean pairwise distance standard deviation variance magnitude loss inf root mean
 # squared error rms std norm siamese contrastive capsule squash epsilon power 0.5
 # """
-# explains = ["non_finite Sqrt"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/4914",
 #     "https://github.com/tensorflow/tensorflow/issues/56830",

@@ -8,7 +8,6 @@
 # mask masked piecewise conditional safe log sqrt division double where trick select if else
 # switch condition is_nan replace ignore missing values untaken erroneous
 # """
-# explains = ["non_finite where"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/38349",
 #     "https://github.com/tensorflow/tensorflow/issues/27684",

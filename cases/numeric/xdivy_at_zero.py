@@ -6,7 +6,6 @@
 # kind = "bug"
 # apis = ["tf.math.xdivy"]
 # keywords = "safe division ratio stuck not learning zero initialization"
-# explains = ["uses tf.math.xdivy x=zero"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/127238",
 #     "https://github.com/tensorflow/tensorflow/pull/127294",

@@ -6,7 +6,6 @@
 # kind = "bug"
 # apis = ["tf.math.xlogy", "tf.math.xlog1py"]
 # keywords = "cross entropy kl divergence likelihood soft labels stuck not learning hessian"
-# explains = ["uses tf.math.xlogy x=zero"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/119476",
 #     "https://github.com/tensorflow/tensorflow/issues/56873",

@@ -8,7 +8,6 @@
 # differentiable augmentation color jitter gan adversarial no gradient defined brightness
 # RandomContrast image preprocessing
 # """
-# explains = ["unregistered_gradient AdjustContrastv2"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/126083",
 #     "https://github.com/tensorflow/tensorflow/issues/62145",

@@ -8,7 +8,6 @@
 # differentiable augmentation color jitter gan adversarial no gradient defined image
 # preprocessing colour
 # """
-# explains = ["unregistered_gradient AdjustSaturation"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/126083",
 #     "https://github.com/tensorflow/tensorflow/pull/126086",

@@ -8,7 +8,6 @@
 # second derivative higher order wgan-gp mobilenet xception double backprop r1 regularization
 # stylegan blur discriminator SeparableConv2D DepthwiseConv2D maml
 # """
-# explains = ["unregistered_gradient DepthwiseConv2dNativeBackpropInput"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/22502",
 #     "https://github.com/tensorflow/tensorflow/issues/18354",

@@ -9,7 +9,6 @@
 # eigendecomposition eigenvectors spectral radius general matrix no gradient defined
 # eigenvalue nonsymmetric non-hermitian
 # """
-# explains = ["unregistered_gradient Eig"]
 # upstream = ["https://github.com/tensorflow/tensorflow/pull/33808"]
 # symptoms = ["raises LookupError: gradient registry has no entry for: Eig"]
 # ///

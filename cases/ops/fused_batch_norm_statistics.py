@@ -7,7 +7,6 @@
 # keywords = """
 # batchnorm inference mode learned running statistics moments moving average is_training False
 # """
-# explains = ["no_derivative FusedBatchNormV3"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/20407"]
 # symptoms = ["none"]
 # ///

@@ -7,7 +7,6 @@
 # keywords = """
 # none color space conversion saturation augmentation no gradients provided colour image loss
 # """
-# explains = ["no_derivative HSVToRGB"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/21510"]
 # symptoms = ["none"]
 # ///

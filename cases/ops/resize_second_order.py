@@ -8,10 +8,6 @@
 # second derivative higher order wgan-gp upsampling interpolation double backprop UpSampling2D
 # r1 regularization discriminator progressive stylegan nearest neighbor ResizeBilinearGrad
 # """
-# explains = [
-#     "no_derivative ResizeBilinearGrad",
-#     "unregistered_gradient ResizeBilinearGrad",
-# ]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/33751",
 #     "https://github.com/tensorflow/tensorflow/issues/22208",

@@ -7,7 +7,6 @@
 # keywords = """
 # 3d fft volume spectral convolution neural operator no gradient defined fourier irfft3d
 # """
-# explains = ["unregistered_gradient", "unregistered_gradient RFFT3D"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/60163",
 #     "https://github.com/tensorflow/tensorflow/issues/386",

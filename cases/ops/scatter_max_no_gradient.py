@@ -6,7 +6,6 @@
 # kind = "unimplemented"
 # apis = ["tf.tensor_scatter_nd_max", "tf.tensor_scatter_nd_min"]
 # keywords = "maximum minimum pooling point cloud voxel z-buffer no gradient defined"
-# explains = ["unregistered_gradient TensorScatterMax"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/43765"]
 # symptoms = [
 #     "raises LookupError: gradient registry has no entry for: TensorScatterMax",

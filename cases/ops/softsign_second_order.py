@@ -5,7 +5,6 @@
 # kind = "unimplemented"
 # apis = ["tf.math.softsign", "keras.activations.softsign"]
 # keywords = "activation second derivative hessian higher order gradient penalty pinn"
-# explains = ["unregistered_gradient SoftsignGrad"]
 # upstream = ["https://github.com/tensorflow/tensorflow/pull/126092"]
 # symptoms = ["raises LookupError: gradient registry has no entry for: SoftsignGrad"]
 # ///

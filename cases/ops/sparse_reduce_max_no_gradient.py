@@ -5,7 +5,6 @@
 # kind = "unimplemented"
 # apis = ["tf.sparse.reduce_max"]
 # keywords = "SparseTensor row maximum pooling adjacency no gradient defined"
-# explains = ["unregistered_gradient SparseReduceMax"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/54214"]
 # symptoms = ["raises LookupError: gradient registry has no entry for: SparseReduceMax"]
 # ///

@@ -4,7 +4,6 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
-# explains = ["loss unmasked"]
 # symptoms = ["wrong"]
 # apis = ["keras.layers.LSTM", "keras.layers.GRU", "keras.layers.Bidirectional"]
 # keywords = "mask_zero return_sequences padding does not support masking destroy mask information"

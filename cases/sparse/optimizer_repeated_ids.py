@@ -4,7 +4,6 @@
 #
 # [tool.gradwatch]
 # kind = "bug"
-# explains = ["update repeated_ids"]
 # symptoms = ["wrong"]
 # apis = [
 #     "keras.optimizers.Adam",

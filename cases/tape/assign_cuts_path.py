@@ -8,7 +8,6 @@
 # none maml inner loop hypernetwork set_weights no gradients provided state memory update in
 # place overwrite stateful write meta-learning mcmc hmc posterior model weights
 # """
-# explains = ["assign"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/54532",
 #     "https://github.com/tensorflow/tensorflow/issues/30234",

@@ -8,7 +8,6 @@
 # none concat stack flatten parameters precomputed outside no gradients provided transform
 # reshape preprocessed before with block forward pass computed earlier
 # """
-# explains = ["before_tape", "before_tape ConcatV2"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/37726"]
 # symptoms = ["none"]
 # ///

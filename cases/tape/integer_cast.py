@@ -8,7 +8,6 @@
 # none int32 quantization discretize rounding ste no gradients provided int64 uint8 image
 # pixel index coordinates
 # """
-# explains = ["no_derivative Cast"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/47083",
 #     "https://github.com/keras-team/keras/issues/7246",

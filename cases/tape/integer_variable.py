@@ -8,7 +8,6 @@
 # none int int64 dtype must be floating whole number no gradients provided uint8 int32 tensor
 # type input tokens
 # """
-# explains = ["integer_variable"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/26143",
 #     "https://github.com/keras-team/keras/issues/20058",

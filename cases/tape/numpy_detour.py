@@ -8,7 +8,6 @@
 # none custom loss np scipy sklearn disconnected no gradients provided .numpy() array
 # convert_to_tensor python float list opencv eval breaks graph
 # """
-# explains = ["detour"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/50111",
 #     "https://www.tensorflow.org/guide/autodiff",

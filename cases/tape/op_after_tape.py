@@ -8,7 +8,6 @@
 # none indentation outside context negate scale sum losses no gradients provided with block
 # scope reduce_mean loss computed after
 # """
-# explains = ["after_tape"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/45604",
 #     "https://github.com/tensorflow/tensorflow/issues/27660",

@@ -8,7 +8,6 @@
 # none custom training loop dqn actor critic gan no gradients provided reinforcement learning
 # rl policy agent q values ddpg numpy output call model directly eager keras
 # """
-# explains = ["detour predict"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/20630"]
 # symptoms = ["none", "raises LookupError: (op type: IteratorGetNext)"]
 # ///

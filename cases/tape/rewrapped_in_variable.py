@@ -8,7 +8,6 @@
 # intermediate output loss disconnected not training no gradients provided convert tensor to
 # variable new copy
 # """
-# explains = ["new_variable"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/37726",
 #     "https://www.tensorflow.org/guide/autodiff",

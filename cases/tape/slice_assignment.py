@@ -9,7 +9,6 @@
 # none item index element in-place fill matrix no gradients provided build array elementwise
 # loop scatter
 # """
-# explains = ["assign ResourceStridedSliceAssign"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/37726"]
 # symptoms = ["none"]
 # ///

@@ -8,7 +8,6 @@
 # gradients do not exist for variables warning unconnected head branch NoneType not connected
 # compute_gradients fetch argument invalid type minimizing the loss pooler unused layer
 # """
-# explains = ["unused here"]
 # upstream = [
 #     "https://github.com/tensorflow/tensorflow/issues/24849",
 #     "https://github.com/tensorflow/tensorflow/issues/783",

@@ -8,7 +8,6 @@
 # none constant with respect to input image saliency adversarial fgsm pinn derivative of
 # output inputs x feature importance integrated gradients numpy array tf.constant filter
 # """
-# explains = ["unwatched"]
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/29942"]
 # symptoms = ["none"]
 # ///

@@ -8,7 +8,6 @@
 # none second iteration manual gradient descent EagerTensor NoneType rebinding linear
 # regression from scratch first step works then _in_graph_mode
 # """
-# explains = ["replaced_variable"]
 # upstream = ["https://www.tensorflow.org/guide/autodiff"]
 # symptoms = ["none"]
 # ///

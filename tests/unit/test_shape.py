@@ -28,11 +28,11 @@ def trespasses(tree):
         if isinstance(node, ast.Attribute):
             owner = ast.unparse(node.value)
             is_private = PRIVATE_NAME.fullmatch(node.attr) and node.attr not in DOCUMENTED
-            if is_private and owner not in ("self", "cls", "super()"):
-                yield ast.unparse(node)
-            elif isinstance(node.ctx, ast.Store) and owner in modules - {"sys", "tempfile"}:
-                yield ast.unparse(node)
-            elif node.attr in ("wrap", "notify", "notify_of_setting") and owner != "textwrap":
+            if (
+                (is_private and owner not in ("self", "cls", "super()"))
+                or (isinstance(node.ctx, ast.Store) and owner in modules - {"sys", "tempfile"})
+                or (node.attr in ("wrap", "notify", "notify_of_setting") and owner != "textwrap")
+            ):
                 yield ast.unparse(node)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             is_private = PRIVATE_NAME.fullmatch(node.value) and node.value not in DOCUMENTED
@@ -80,7 +80,9 @@ def hides_an_if(node):
     if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)):
         return False
     is_condition = isinstance(node.right, (ast.Compare, ast.BoolOp, ast.UnaryOp))
-    return is_condition or bool(re.match(r"(bool|any|all)\(|([\w.]+\.)?_?(is|has)_", ast.unparse(node.right)))
+    return is_condition or bool(
+        re.match(r"(bool|any|all)\(|([\w.]+\.)?_?(is|has)_", ast.unparse(node.right))
+    )
 
 
 def test_no_if_hides_in_a_loop_or_a_product():

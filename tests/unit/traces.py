@@ -2,7 +2,7 @@
 
 import contextlib
 
-from gradwatch.inside.source.dataflow import UserFunction, StackEntry
+from gradwatch.inside.source.dataflow import StackEntry, UserFunction
 from gradwatch.inside.trace.paths import Ancestry
 from gradwatch.inside.trace.records import Op, Site, TapeRecord, Value
 from gradwatch.inside.trace.training import (

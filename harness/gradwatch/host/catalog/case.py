@@ -61,7 +61,6 @@ class Case:
     timeout: float = DEFAULT_TIMEOUT
     rtol: float | None = None
     atol: float | None = None
-    explains: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     apis: tuple[str, ...] = ()
     continues_in: str | None = None

@@ -21,6 +21,7 @@ class Blocked(msgspec.Struct, forbid_unknown_fields=True):
 
 class Metadata(msgspec.Struct, forbid_unknown_fields=True):
     kind: str | None = None
+    # Stored case files may have this key. The table of causes now names each cause's case.
     explains: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     apis: tuple[str, ...] = ()

@@ -55,7 +55,6 @@ def read_case(path: Path, case_id: str) -> Case:
         has_expected="expected" in functions,
         dependencies=(*block.dependencies, *block.python_requirements),
         kind=metadata.kind,
-        explains=metadata.explains,
         aliases=metadata.aliases,
         apis=metadata.apis,
         continues_in=metadata.continues_in,

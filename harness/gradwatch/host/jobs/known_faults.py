@@ -12,6 +12,7 @@ from gradwatch.host.project import Project, shipped_project
 from gradwatch.host.results.archive import Answer, Archive
 from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.sweep.records import ApiResult, Check
+from gradwatch.shared.causes import CAUSES
 from gradwatch.shared.numeric.outcomes import ROUND_VALUES, UNIMPLEMENTED
 from gradwatch.shared.protocol.findings import short_path
 from gradwatch.shared.protocol.messages import ApiUse
@@ -147,16 +148,12 @@ def _needs(call: Call, check: Check) -> dict[str, str]:
 
 
 def _from_cases(api: str, use: ApiUse, info: EnvironmentInfo) -> str | None:
-    """A case names its condition in `explains`: "uses tf.math.xlogy x=zero"."""
+    """The table of causes names such a condition by a row like "uses tf.math.xlogy x=zero"."""
     keys = {f"uses {api} {name}={point}" for name, met in use.points.items() for point in met}
     shipped = shipped_project()
-    if not keys:
-        return None
-    for path in sorted(shipped.cases.glob("*/*.py")):
-        if f'"uses {api} ' not in path.read_text(encoding="utf-8"):
-            continue
-        (case,) = select_cases(shipped.cases, [f"{path.parent.name}/{path.stem}"])
+    for key in sorted(keys & CAUSES.keys()):
+        (case,) = select_cases(shipped.cases, [str(CAUSES[key].case)])
         answer = Archive.of(shipped).case_for(info, case)
-        if answer and answer.result.verdict == "affected" and keys & {*case.explains}:
+        if answer and answer.result.verdict == "affected":
             return f"{_lead(answer)}, this call triggers a known fault: {case.title} ({case.id})"
     return None

@@ -16,7 +16,7 @@ class FollowedVariable:
         assign: Callable[[Array], object],
     ) -> None:
         self.identity, self.dtype, self.read, self.assign = identity, dtype, read, assign
-        #: Why Keras may not track it, in the words of a case's `explains`.
+        #: Why Keras may not track it, as ids in the table of causes.
         self.causes: List[str] = []
         #: Its position among the log's variables, or None if the log has no counterpart.
         self.number: Optional[int] = None

@@ -10,11 +10,10 @@ import sys
 import traceback
 from typing import Any, Dict, List
 
-from gradwatch.inside.intercept import interpreter
+from gradwatch.inside.intercept import interpreter, setup
 from gradwatch.inside.intercept.import_hook import after_importing
 from gradwatch.inside.intercept.places import claim_for_user, raised_at
 from gradwatch.inside.intercept.writes import set_writes_aside
-from gradwatch.inside.intercept import setup
 from gradwatch.inside.probe import start
 from gradwatch.inside.probe.child import Outbox
 from gradwatch.inside.probe.notebook import stand_in_for_ipython

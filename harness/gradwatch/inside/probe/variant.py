@@ -8,8 +8,8 @@ import types
 from collections.abc import Mapping
 from typing import Any, Dict, Union
 
-from gradwatch.inside.intercept.tensors import read_tensor
 from gradwatch.inside.intercept import setup
+from gradwatch.inside.intercept.tensors import read_tensor
 from gradwatch.inside.probe.child import Outbox
 from gradwatch.shared.numeric import members
 from gradwatch.shared.numeric.outcomes import worst

@@ -114,7 +114,9 @@ class KerasObjects(Listener):
             if is_user_file(frame.f_code.co_filename):
                 self.layer(layer).trainable_setting = bool(is_trainable), user_place()
                 return
-            if keras_private.is_building_a_layer(frame) or keras_private.is_restoring_trainable(frame):
+            if keras_private.is_building_a_layer(frame) or keras_private.is_restoring_trainable(
+                frame
+            ):
                 return
 
 

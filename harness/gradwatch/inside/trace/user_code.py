@@ -9,7 +9,7 @@ from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 from gradwatch.inside.intercept import tf_private
 from gradwatch.inside.intercept.patches import Patches
 from gradwatch.inside.intercept.places import frames, is_user_file
-from gradwatch.inside.source.dataflow import UserFunction, StackEntry, statement_at
+from gradwatch.inside.source.dataflow import StackEntry, UserFunction, statement_at
 from gradwatch.inside.trace.keras_objects import KerasObjects
 from gradwatch.inside.trace.records import Site
 

@@ -14,6 +14,7 @@ from gradwatch.host.results.records import CaseResult, EnvironmentInfo
 from gradwatch.host.results.sweep.items import Item, items_of
 from gradwatch.host.results.sweep.records import ApiResult
 from gradwatch.host.results.upgrade import advice_for
+from gradwatch.shared.causes import CAUSES
 from gradwatch.shared.protocol.messages import ApiUse, Difference
 
 
@@ -115,7 +116,8 @@ class Knowledge:
                     yield case
             return
         for cause in difference.causes:
-            yield from (case for case in cases if cause in case.explains)
+            linked = CAUSES[cause].case if cause in CAUSES else None
+            yield from (case for case in cases if case.id == linked)
         # An optimizer or a layer can differ for many reasons, so its name alone proves nothing.
         if difference.what != "gradient" or "keras.layers." in (difference.api or ""):
             return
