@@ -15,10 +15,10 @@ from gradwatch.host.results.history import History
 from gradwatch.host.results.records import (
     OUTCOMES,
     CaseResult,
-    Comparison,
     Document,
     EnvironmentInfo,
-    Raised,
+    ObservedAndExpected,
+    RecordedError,
     VariantResult,
 )
 
@@ -82,8 +82,10 @@ variants = st.builds(
     VariantResult,
     outcome=outcomes,
     entries=st.dictionaries(names, outcomes, max_size=2),
-    error=st.none() | st.builds(Raised, names, st.text()),
-    values=st.dictionaries(names, st.builds(Comparison, names, st.none() | names), max_size=2),
+    error=st.none() | st.builds(RecordedError, names, st.text()),
+    values=st.dictionaries(
+        names, st.builds(ObservedAndExpected, names, st.none() | names), max_size=2
+    ),
 )
 results = st.builds(
     CaseResult,

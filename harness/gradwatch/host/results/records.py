@@ -26,7 +26,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class Raised(Record, frozen=True):
+class RecordedError(Record, frozen=True):
     type: str
     message: str
 
@@ -34,7 +34,7 @@ class Raised(Record, frozen=True):
         return f"{self.type}: {self.message}" if self.message else self.type
 
 
-class Comparison(Record, frozen=True):
+class ObservedAndExpected(Record, frozen=True):
     """Both sides as rounded text, which can hold NaN and be cut short."""
 
     observed: str
@@ -53,9 +53,9 @@ class VariantSignature(NamedTuple):
 class VariantResult(Record, frozen=True):
     outcome: Outcome
     entries: dict[str, Outcome] = {}
-    error: Raised | None = None
+    error: RecordedError | None = None
     symptom: str | None = None
-    values: dict[str, Comparison] = {}
+    values: dict[str, ObservedAndExpected] = {}
     detail: str | None = None
 
     @property

@@ -30,7 +30,7 @@ class ScriptError(msgspec.Struct, frozen=True):
         return f"raises {self.type}{place}: {self.message[:400]}".rstrip(": ")
 
 
-class SeenGradient(msgspec.Struct, frozen=True):
+class GradientStatus(msgspec.Struct, frozen=True):
     """The status of one source in one call, over all steps. `zero` means zero at every step."""
 
     api: str
@@ -47,7 +47,7 @@ class ScriptRun(msgspec.Struct, frozen=True):
     ending: Ending
     detail: str | None = None
     error: ScriptError | None = None
-    gradients: list[SeenGradient] = []
+    gradients: list[GradientStatus] = []
     findings: list[Finding] = []
     zero_filled: list[str] = []
     steps: int = 0
@@ -57,7 +57,7 @@ class ScriptRun(msgspec.Struct, frozen=True):
     weights: str = ""
 
     @property
-    def bad_gradients(self) -> list[SeenGradient]:
+    def bad_gradients(self) -> list[GradientStatus]:
         return [g for g in self.gradients if g.status in SYMPTOMS and not g.is_frozen]
 
     @property

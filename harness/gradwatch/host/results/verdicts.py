@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gradwatch.host.catalog.case import Case, Symptom
-from gradwatch.host.results.records import CaseResult, Raised, VariantResult, Verdict
+from gradwatch.host.results.records import CaseResult, RecordedError, VariantResult, Verdict
 
 _MOST_TELLING_FIRST = ("unexplained", "affected", "blocked", "unaffected")
 _RECORDED_MESSAGE_LENGTH = 500
@@ -75,7 +75,7 @@ def _with_symptom(result: VariantResult) -> str:
 
 def _matched(case: Case, result: VariantResult) -> Symptom | None:
     """The most specific match wins, so a broad symptom does not swallow a listed exception."""
-    error = result.error or Raised("", "")
+    error = result.error or RecordedError("", "")
     listed = (*case.symptoms, *case.accepts, *case.blocked)
     matching = [s for s in listed if s.matches(result.outcome, error.type, error.message)]
     return max(matching, key=lambda s: (bool(s.message), bool(s.exception)), default=None)
@@ -89,5 +89,7 @@ def _as_recorded(case: Case, result: VariantResult) -> VariantResult:
     if len(message) > _RECORDED_MESSAGE_LENGTH:
         message = message[:_RECORDED_MESSAGE_LENGTH] + " ..."
     return replace(
-        result, error=Raised(result.error.type, message), symptom=symptom.text if symptom else None
+        result,
+        error=RecordedError(result.error.type, message),
+        symptom=symptom.text if symptom else None,
     )

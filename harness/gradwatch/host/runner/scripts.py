@@ -13,7 +13,7 @@ from gradwatch.host.envs.locks import pins
 from gradwatch.host.errors import HarnessError, UsageError
 from gradwatch.host.packages import MODULES, are_met, by_library, library_of
 from gradwatch.host.results.records import EnvironmentInfo
-from gradwatch.host.results.script_runs import Ending, ScriptError, ScriptRun, SeenGradient
+from gradwatch.host.results.script_runs import Ending, GradientStatus, ScriptError, ScriptRun
 from gradwatch.host.runner.in_effect import backend_error, other_backend
 from gradwatch.host.runner.machine_faults import machine_fault
 from gradwatch.host.runner.options import OUTPUT_LIMIT_MIB, Options
@@ -133,7 +133,7 @@ def _as_run(report: ScriptReport, reply: Reply, info: EnvironmentInfo) -> Script
         ending=cast(Ending, report.ending),
         detail=report.detail,
         error=ScriptError(*report.error) if report.error else None,
-        gradients=[SeenGradient(*seen) for seen in report.gradients],
+        gradients=[GradientStatus(*seen) for seen in report.gradients],
         findings=list(report.findings),
         zero_filled=list(report.zero_filled),
         steps=report.steps,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from gradwatch.host.jobs.compare import endings
 from gradwatch.host.jobs.compare.endings import SIDES, source_at
 from gradwatch.host.results.comparison import TrainingComparison
-from gradwatch.host.results.script_runs import GraphDeviation, GraphRun, SeenGradient
+from gradwatch.host.results.script_runs import GradientStatus, GraphDeviation, GraphRun
 from gradwatch.shared.numeric.differences import USEFUL_ERROR
 from gradwatch.shared.numeric.tolerances import SINGLE
 from gradwatch.shared.protocol.messages import Difference, FirstGradient
@@ -46,7 +46,7 @@ def account_for(
 
 
 def _bad_on_one_side(sides: Sides, names: Names, by_line: bool) -> list[Difference]:
-    def key(seen: SeenGradient) -> object:
+    def key(seen: GradientStatus) -> object:
         return (seen.file, seen.line, seen.index) if by_line else seen.index
 
     bad = [{key(seen): seen for seen in side.run.bad_gradients} for side in sides]
