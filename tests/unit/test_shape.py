@@ -12,8 +12,7 @@ SOURCES = {path.relative_to(PACKAGE).as_posix(): path for path in sorted(PACKAGE
 TREES = {name: ast.parse(path.read_text(encoding="utf-8")) for name, path in SOURCES.items()}
 # Python documents these, although they begin with an underscore.
 DOCUMENTED = {"_replace", "_asdict", "_fields", "_make", "_exit", "_getframe"}
-PRIVATE_NAME = re.compile(r"_[a-z]\w*")
-PRIVATE_MODULE = re.compile(r"(tensorflow\.python|(tf_)?keras\.src|_pytest)(\.\w+)*")
+PRIVATE = re.compile(r"_[a-z]\w*|(tensorflow\.python|(tf_)?keras\.src|_pytest)(\.\w+)*")
 
 
 def imported_modules(tree):
@@ -21,28 +20,38 @@ def imported_modules(tree):
     return {alias.asname or alias.name for node in imports for alias in node.names}
 
 
+def own_names(tree):
+    """The private functions and attributes that the module itself defines."""
+    nodes = list(ast.walk(tree))
+    stored = (n for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store))
+    attributes = {node.attr for node in stored if ast.unparse(node.value) == "self"}
+    return attributes | {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+
+
+def is_patch(node, modules):
+    if isinstance(node, ast.Attribute):
+        # Python documents setting `sys.argv` and `tempfile.tempdir`.
+        is_module = ast.unparse(node.value) in modules - {"sys", "tempfile"}
+        return is_module and isinstance(node.ctx, ast.Store)
+    patching = r"setattr\((?!sys,)|(?!textwrap)[\w.]+\.(wrap|notify|notify_of_setting)\("
+    return isinstance(node, ast.Call) and bool(re.match(patching, ast.unparse(node)))
+
+
+def names_in(node):
+    if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "super()"):
+        return [node.attr]
+    if isinstance(node, (ast.Import, ast.ImportFrom)):
+        return [getattr(node, "module", None) or alias.name for alias in node.names]
+    return [node.value] if isinstance(node, ast.Constant) and isinstance(node.value, str) else []
+
+
 def trespasses(tree):
     """Yield each use of another library's private name, and each patch."""
-    modules = imported_modules(tree)
+    modules, allowed = imported_modules(tree), DOCUMENTED | own_names(tree)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute):
-            owner = ast.unparse(node.value)
-            is_private = PRIVATE_NAME.fullmatch(node.attr) and node.attr not in DOCUMENTED
-            if (
-                (is_private and owner not in ("self", "cls", "super()"))
-                or (isinstance(node.ctx, ast.Store) and owner in modules - {"sys", "tempfile"})
-                or (node.attr in ("wrap", "notify", "notify_of_setting") and owner != "textwrap")
-            ):
-                yield ast.unparse(node)
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            is_private = PRIVATE_NAME.fullmatch(node.value) and node.value not in DOCUMENTED
-            if is_private or PRIVATE_MODULE.fullmatch(node.value):
-                yield node.value
-        elif isinstance(node, ast.Call) and re.match(r"setattr\((?!sys,)", ast.unparse(node)):
+        if is_patch(node, modules):
             yield ast.unparse(node)
-        elif isinstance(node, (ast.Import, ast.ImportFrom)):
-            names = [getattr(node, "module", None) or alias.name for alias in node.names]
-            yield from filter(PRIVATE_MODULE.fullmatch, names)
+        yield from (n for n in names_in(node) if PRIVATE.fullmatch(n) and n not in allowed)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ class PublicNames(Subscriber):
             code = frame.f_code
             if is_user_file(code.co_filename):
                 break
-            if "self" in code.co_varnames[:1] and "_probability" in code.co_filename:
+            if "self" in code.co_varnames[:1] and "tensorflow_probability" in code.co_filename:
                 kind, method = type(frame.f_locals.get("self")), code.co_name
         group = kind.__module__.split(".")[2:3]
         if group in (["distributions"], ["bijectors"]):
