@@ -3,7 +3,8 @@
 import os
 
 from gradwatch.host.report.site import glossary
-from gradwatch.shared.numeric.outcomes import MODES, OUTCOMES, UNIMPLEMENTED
+from gradwatch.shared.numeric.outcomes import OUTCOMES, UNIMPLEMENTED
+from gradwatch.shared.numeric.sweep_grid import MODES
 from support import ROOT
 
 PAGE = ROOT / "docs" / "glossary.md"

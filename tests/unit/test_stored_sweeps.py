@@ -9,7 +9,7 @@ import pytest
 
 from gradwatch.host.errors import UsageError
 from gradwatch.host.results.sweep import store
-from gradwatch.shared.numeric.outcomes import DTYPES, MODES
+from gradwatch.shared.numeric.sweep_grid import DTYPES, MODES
 from support import ROOT
 
 RELEASED = ROOT / "tests" / "released" / "sweep_format_1" / "reports" / "sweep"
@@ -18,13 +18,13 @@ RELEASED = ROOT / "tests" / "released" / "sweep_format_1" / "reports" / "sweep"
 LATER_VERSION = """
 import json, sys
 from pathlib import Path
-from gradwatch.shared.numeric import outcomes
+from gradwatch.shared.numeric import sweep_grid as grid
 
 position, *paths = sys.argv[1:]
 if position:
     at = int(position)
-    outcomes.MODES = (*outcomes.MODES[:at], "new_mode", *outcomes.MODES[at:])
-    outcomes.DTYPES = (*outcomes.DTYPES[:at], "new_dtype", *outcomes.DTYPES[at:])
+    grid.MODES = (*grid.MODES[:at], "new_mode", *grid.MODES[at:])
+    grid.DTYPES = (*grid.DTYPES[:at], "new_dtype", *grid.DTYPES[at:])
 from gradwatch.host.results.sweep import items, store
 
 for path in map(Path, paths):

@@ -16,7 +16,7 @@ from gradwatch.host.results.sweep.changes import api_changes
 from gradwatch.host.results.sweep.history import item_histories
 from gradwatch.host.results.sweep.items import items_of
 from gradwatch.host.results.sweep.records import ApiResult, Check, SweepDocument, call_result
-from gradwatch.shared.numeric.outcomes import DTYPES, MODES
+from gradwatch.shared.numeric.sweep_grid import DTYPES, MODES
 
 PROJECT = shipped_project()
 RECORDED = store.sweeps_in(PROJECT.sweep_results).releases

@@ -16,7 +16,7 @@ from gradwatch.host.project import find_project
 from gradwatch.host.report.sweep import as_json as document_as_json
 from gradwatch.host.report.sweep import as_text
 from gradwatch.host.runner.options import Options
-from gradwatch.shared.numeric.outcomes import MODES
+from gradwatch.shared.numeric.sweep_grid import MODES
 
 
 @click.command("sweep")

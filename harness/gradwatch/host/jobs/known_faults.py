@@ -13,7 +13,8 @@ from gradwatch.host.results.archive import Answer, Archive
 from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.sweep.records import ApiResult, Check
 from gradwatch.shared.causes import CAUSES
-from gradwatch.shared.numeric.outcomes import ROUND_VALUES, UNIMPLEMENTED
+from gradwatch.shared.numeric.outcomes import UNIMPLEMENTED
+from gradwatch.shared.numeric.sweep_grid import ROUND_VALUES
 from gradwatch.shared.protocol.findings import short_path
 from gradwatch.shared.protocol.messages import ApiUse
 

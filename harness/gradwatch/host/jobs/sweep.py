@@ -28,7 +28,7 @@ from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.schedule import ProgressListener
 from gradwatch.host.runner.sweeper import Sweeper
 from gradwatch.host.runner.target import Target, as_measured
-from gradwatch.shared.numeric.outcomes import MODES
+from gradwatch.shared.numeric.sweep_grid import MODES
 from gradwatch.shared.protocol.messages import Inventory
 
 # These are searched for aliases, and for the APIs that a release adds.

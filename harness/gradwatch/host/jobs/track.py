@@ -40,7 +40,7 @@ from gradwatch.host.results.tracking import Tracked
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.schedule import ProgressListener, run_cases
 from gradwatch.host.runner.target import Target
-from gradwatch.shared.numeric.outcomes import MODES
+from gradwatch.shared.numeric.sweep_grid import MODES
 
 
 def track(

@@ -11,7 +11,7 @@ from gradwatch.host.results.sweep.changes import profile_changes
 from gradwatch.host.results.sweep.history import FAILS, item_histories, spans_by_state
 from gradwatch.host.results.sweep.items import Item, failed_checks, items_of
 from gradwatch.host.results.sweep.records import ApiResult, SweepDocument
-from gradwatch.shared.numeric.outcomes import DTYPES, MODES
+from gradwatch.shared.numeric.sweep_grid import DTYPES, MODES
 
 _REFUSALS_SHOWN = 10
 

@@ -21,7 +21,7 @@ from gradwatch.host.runner.machine_faults import machine_fault
 from gradwatch.host.runner.options import default_jobs
 from gradwatch.host.runner.prober import Prober, limits_for, modules_for
 from gradwatch.host.runner.target import Target
-from gradwatch.shared.numeric.outcomes import MODES
+from gradwatch.shared.numeric.sweep_grid import MODES
 from gradwatch.shared.protocol.messages import (
     Batch,
     CallChecks,

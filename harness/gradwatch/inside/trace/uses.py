@@ -16,7 +16,7 @@ from gradwatch.inside.trace.records import Op
 from gradwatch.inside.trace.subscriber import Subscriber
 from gradwatch.inside.trace.tracer import Tracer
 from gradwatch.inside.trace.training import GradientRecord
-from gradwatch.shared.numeric.outcomes import ROUND_VALUES
+from gradwatch.shared.numeric.sweep_grid import ROUND_VALUES
 from gradwatch.shared.numeric.tolerances import Array
 from gradwatch.shared.protocol.messages import ApiUse
 

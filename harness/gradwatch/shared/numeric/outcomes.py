@@ -21,11 +21,6 @@ OUTCOMES = (
 FAILING = OUTCOMES[1:-1]
 # The sweep's outcome when TensorFlow's error says that it does not implement the gradient.
 UNIMPLEMENTED = "unimplemented"
-MODES = ("reverse", "graph", "xla", "forward", "second")
-# The sweep's points at which an argument is one round number.
-ROUND_VALUES = {"zero": 0, "one": 1, "two": 2, "half": 0.5, "minus_one": -1}
-# A wide dtype comes before the narrow ones that are compared with it.
-DTYPES = ("float64", "float32", "float16", "bfloat16", "complex128")
 # With these outcomes nothing raises and no value looks broken, yet training goes wrong.
 SILENT = ("wrong", "zero", "missing", "unmet")
 # Failures are listed with those that are hardest to notice first.

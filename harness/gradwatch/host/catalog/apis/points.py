@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from gradwatch.shared.numeric.outcomes import ROUND_VALUES
+from gradwatch.shared.numeric.sweep_grid import ROUND_VALUES
 
 Array = Any
 GENERIC = "generic"

@@ -22,7 +22,7 @@ from gradwatch.host.catalog.apis.signature import (
 from gradwatch.host.errors import UsageError, did_you_mean
 from gradwatch.host.files import read_text
 from gradwatch.host.tomltext import TomlText
-from gradwatch.shared.numeric.outcomes import DTYPES
+from gradwatch.shared.numeric.sweep_grid import DTYPES
 
 MOST_NAMES_IN_A_KEY = 1_000
 MOST_CALLS = 20_000

@@ -29,7 +29,7 @@ from gradwatch.host.runner.scripts import ScriptOptions, run_script
 from gradwatch.host.runner.target import Target
 from gradwatch.host.runner.variables import shell_settings
 from gradwatch.host.runner.worker import Worker
-from gradwatch.shared.numeric.outcomes import MODES
+from gradwatch.shared.numeric.sweep_grid import MODES
 
 _CHECKOUT_SECONDS = 0.5
 

@@ -15,7 +15,8 @@ from gradwatch.host.results.sweep.changes import FindingChange, profile_changes
 from gradwatch.host.results.sweep.history import FAILS, RIGHT, UNKNOWN, ItemHistory, item_histories
 from gradwatch.host.results.sweep.items import Reproducible
 from gradwatch.host.results.sweep.records import ApiResult, SweepDocument
-from gradwatch.shared.numeric.outcomes import MODES, SILENT, UNIMPLEMENTED
+from gradwatch.shared.numeric.outcomes import SILENT, UNIMPLEMENTED
+from gradwatch.shared.numeric.sweep_grid import MODES
 
 # An API gets the first of these marks that any of its checks has.
 API_MARKS = {

@@ -18,7 +18,7 @@ from gradwatch.host.results.sweep.records import (
     members,
     parse_masks,
 )
-from gradwatch.shared.numeric.outcomes import DTYPES, MODES
+from gradwatch.shared.numeric.sweep_grid import DTYPES, MODES
 
 # The first files named no modes or dtypes, and meant these. Never change these two lists.
 _UNNAMED_MODES = ("reverse", "graph", "xla", "forward", "second")

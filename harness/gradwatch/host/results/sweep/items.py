@@ -9,7 +9,8 @@ from gradwatch.host.catalog.apis.points import GENERIC
 from gradwatch.host.catalog.apis.table import Call
 from gradwatch.host.results.records import EnvironmentInfo
 from gradwatch.host.results.sweep.records import ApiResult, CallResult, Check
-from gradwatch.shared.numeric.outcomes import DTYPES, MODES, SILENT, UNIMPLEMENTED, loudness
+from gradwatch.shared.numeric.outcomes import SILENT, UNIMPLEMENTED, loudness
+from gradwatch.shared.numeric.sweep_grid import DTYPES, MODES
 
 _POINTS_SHOWN = 4
 

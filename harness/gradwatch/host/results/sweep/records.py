@@ -11,7 +11,8 @@ from typing import NamedTuple
 import msgspec
 
 from gradwatch.host.results.records import EnvironmentInfo, Record
-from gradwatch.shared.numeric.outcomes import DTYPES, MODES, UNIMPLEMENTED
+from gradwatch.shared.numeric.outcomes import UNIMPLEMENTED
+from gradwatch.shared.numeric.sweep_grid import DTYPES, MODES
 
 SWEEP_FORMAT = 1
 EVERY = "*"

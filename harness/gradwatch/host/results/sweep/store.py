@@ -19,7 +19,7 @@ from gradwatch.host.results.sweep.records import (
     SweepDocument,
     call_result,
 )
-from gradwatch.shared.numeric.outcomes import MODES
+from gradwatch.shared.numeric.sweep_grid import MODES
 
 
 def read_file(path: Path) -> SweepDocument:
