@@ -105,7 +105,8 @@ class TrainingLog:
     def read(cls, folder: str) -> "TrainingLog":
         log = cls(folder)
         with open(log.path("log.json"), encoding="utf-8") as stream:
-            vars(log).update({"format": 1, **json.load(stream), "_folder": folder})
+            stored = {"format": 1, **json.load(stream)}
+        vars(log).update((name, held) for name, held in stored.items() if not name.startswith("_"))
         log.variables = [VariableIdentity(*row) for row in log.variables]
         events = (LogEvent(*row) for row in log.events)
         log.events = [

@@ -3,13 +3,11 @@
 The manifest is replaced last and atomically, so a reader sees the old snapshot or the new one.
 """
 
-import contextlib
 import hashlib
 import re
 import secrets
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -21,7 +19,7 @@ from gradwatch.shared.training_log import salted_digest
 
 SNAPSHOT_FORMAT = 2
 _MANIFEST = "snapshot.json"
-_OWN_FOLDER = re.compile(r"data-[0-9a-f]{20}|\.partial-\w+")
+_OWN_FOLDER = re.compile(r"data-[0-9a-f]{20}")
 _ITERATIONS = 600_000
 _REMEDY = "Save it again with `gradwatch compare --save`."
 
@@ -73,37 +71,25 @@ class _Manifest(msgspec.Struct):
     saved: object = None
 
 
-@contextlib.contextmanager
-def partial_snapshot(folder: Path) -> Iterator[Path]:
-    """Yield a folder in which `complete` gathers the files. An earlier snapshot stays till then."""
+def check_destination(folder: Path) -> None:
+    """Refuse a folder that holds anything but a snapshot which may be replaced."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder for the snapshot.")
-    is_new = not folder.exists()
     others = [p.name for p in folder.glob("*") if not _is_ours(p) and not p.name.startswith(".")]
     if others and not _is_ours(folder / _MANIFEST):
         raise UsageError(f"{folder} holds other files, such as {others[0]}. Name an empty folder.")
     if (folder / _MANIFEST).exists():
         _refuse_newer(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    partial = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder)).resolve()
-    try:
-        yield partial
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            if is_new:
-                folder.rmdir()
 
 
-def complete(folder: Path, partial: Path, log_folder: Path, saved: SavedRun) -> None:
-    for path in log_folder.iterdir():
-        shutil.move(path, partial)
-    files = {path.name: _checksum(path) for path in sorted(partial.iterdir())}
+def write_snapshot(folder: Path, log_folder: Path, saved: SavedRun) -> None:
+    """Move a redacted log into `folder`. An earlier snapshot stays whole until the last moment."""
+    files = {path.name: _checksum(path) for path in sorted(log_folder.iterdir())}
     saved = msgspec.structs.replace(saved, files=files)
     data = folder / saved.data_folder
-    data.mkdir(exist_ok=True)
+    data.mkdir(parents=True, exist_ok=True)
     for name in files:
-        (partial / name).replace(data / name)
+        shutil.move(log_folder / name, data / name)
     plain = msgspec.to_builtins(saved)
     manifest = _Manifest(SNAPSHOT_FORMAT, _checksum_of_manifest(plain), plain)
     write_atomically(folder / _MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")

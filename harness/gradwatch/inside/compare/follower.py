@@ -39,7 +39,6 @@ class LogFollower(ComparedSide):
         self._cursor, self._findings = LogCursor(self.log), Findings(how)
         self._variables = VariableComparison(self.log, self._cursor, self._findings)
         self._inputs = InputComparison(self.log, self._findings)
-        self._has_computed_gradients = False
 
     def variable_first_used(self, variable: FollowedVariable) -> None:
         self._variables.match(variable)
@@ -51,7 +50,6 @@ class LogFollower(ComparedSide):
             self._tracer.cut_short()
 
     def gradients_computed(self, computed: ComputedGradients) -> List[Any]:
-        self._has_computed_gradients = True
         self._variables.begin_step(self._tracer.steps.current)
         for variable, source, gradient in zip(
             computed.variables, computed.sources, computed.gradients
@@ -85,8 +83,9 @@ class LogFollower(ComparedSide):
 
     def finish(self, ending: RunEnding, compared: Compared) -> Compared:
         findings, is_cut_short = self._findings, self._tracer.trace.is_cut_short
+        has_gradients = any(variable.had_gradient for variable in ending.variables)
         # A script without a tape is one long round, which the old side may have run further.
-        if ending.is_round_complete and (self._has_computed_gradients or not is_cut_short):
+        if ending.is_round_complete and (has_gradients or not is_cut_short):
             self._variables.end_round(ending.variables, ending.has_raised)
         self._variables.report_updates()
         if not ending.has_raised:
@@ -97,7 +96,7 @@ class LogFollower(ComparedSide):
         return compared._replace(
             differences=findings.differences,
             remarks=findings.remarks,
-            matched=self._variables.matched,
+            matched=len(self._variables.files),
             unchecked=tuple(findings.unchecked.values()),
         )
 

@@ -1,8 +1,7 @@
 """Take the fingerprint of each tensor and each gradient, to make the `LossGraph` of a request."""
 
 import weakref
-from types import FrameType
-from typing import Any, Dict, List, Optional, Sequence
+from typing import Any, Dict, List, Sequence
 
 from gradwatch.inside.compare.fingerprints import fingerprint_of
 from gradwatch.inside.compare.graph import BackwardPass, LossGraph
@@ -44,9 +43,7 @@ class GraphRecorder(Subscriber):
     def value_recorded(self, value: Value, array: Any) -> None:
         self._fingerprints[value] = fingerprint_of(array)
 
-    def op_recorded(
-        self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Optional[FrameType]
-    ) -> None:
+    def op_recorded(self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Any) -> None:
         values = map(self._ops.value_of, outputs)
         self._outputs[op] = [value and weakref.ref(value) for value in values]
         if self._ops.open_tapes and op.forward is None and is_controlled_draw(op.name):

@@ -4,10 +4,9 @@ A round begins when the script opens its outermost `tf.GradientTape`. At that po
 takes the old side's weights, so that a difference does not grow from one step to the next.
 """
 
-import contextlib
 import threading
 import traceback
-from typing import Any, Callable, Iterator, List, Optional, Set
+from typing import Any, Callable, List, Optional, Set
 
 import tensorflow as tf
 
@@ -52,23 +51,25 @@ class Lockstep(Subscriber):
             parts=self._names.used(),
             has_draws=self._graphs.has_draws,
         )
+        ending = RunEnding(
+            self._variables.followed,
+            self.error is not None or bool(tracer.trace.thread_errors),
+            # A round that gradwatch itself interrupted is not compared.
+            self._is_round_complete or not tracer.trace.is_cut_short,
+            batches.draws.repeated,
+            batches.pipelines.has_drawn(),
+        )
         if self._failure is None:
-            with self._noting_failure(), tf.init_scope():
-                ending = RunEnding(
-                    self._variables.followed,
-                    self.error is not None or bool(tracer.trace.thread_errors),
-                    # A round that gradwatch itself interrupted is not compared.
-                    self._is_round_complete or not tracer.trace.is_cut_short,
-                    batches.draws.repeated,
-                    batches.pipelines.has_drawn(),
-                )
-                compared = self._with_unchecked(self._side.finish(ending, compared))
+            with tf.init_scope():
+                compared = self._guarded(self._side.finish, stops=False)(ending, compared)
         return ScriptReport(
             steps=tracer.steps.count,
             ran_functions_eagerly=tracer.graphs.ran_eagerly,
             uses=self._uses.differentiated(),
             may_differ_in_graphs=tracer.graphs.may_differ or tracer.graphs.has_control_flow,
-            compared=Compared(failure=self._failure) if self._failure else compared,
+            compared=Compared(failure=self._failure)
+            if self._failure
+            else self._with_unchecked(compared),
         )
 
     def is_waiting(self) -> bool:
@@ -146,22 +147,17 @@ class Lockstep(Subscriber):
                     sentences.append(f"{made}:{place.line} has not updated any variable.{advice}")
         return compared._replace(unchecked=tuple(sentences))
 
-    def _guarded(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Wrap a function so that its ops are not traced, and its errors end the run."""
+    def _guarded(self, function: Callable[..., Any], stops: bool = True) -> Callable[..., Any]:
+        """Wrap a function so that its ops are not traced, and its errors never reach the script."""
 
         def guarded(*arguments: Any) -> Any:
-            with self._noting_failure():
-                return function(*arguments)
-            self._tracer.cut_short()
+            try:
+                with self._tracer.ops.muted():
+                    return function(*arguments)
+            except Exception as error:
+                traceback.print_exc()
+                self._failure = f"{type(error).__name__}: {error}"
+                if stops:
+                    self._tracer.cut_short()
 
         return guarded
-
-    @contextlib.contextmanager
-    def _noting_failure(self) -> Iterator[None]:
-        """An error in gradwatch must not reach the script, where it would count as its own."""
-        try:
-            with self._tracer.ops.muted():
-                yield
-        except Exception as error:
-            traceback.print_exc()
-            self._failure = f"{type(error).__name__}: {error}"

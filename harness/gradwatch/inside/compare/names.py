@@ -1,8 +1,7 @@
 """Collect the public names of the layers, optimizers and distributions that a script uses."""
 
 import sys
-from types import FrameType
-from typing import Any, List, Optional, Set, Tuple
+from typing import Any, List, Set, Tuple
 
 from gradwatch.inside.intercept import keras_private
 from gradwatch.inside.intercept.places import frames, is_user_file
@@ -34,9 +33,7 @@ class PublicNames(Subscriber):
             if not hasattr(part, "apply_gradients"):
                 self._layers.append(part)
 
-    def op_recorded(
-        self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Optional[FrameType]
-    ) -> None:
+    def op_recorded(self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Any) -> None:
         """Name an op inside a distribution or bijector after the method that the script called."""
         if "tensorflow_probability" not in sys.modules or op.forward or not self._ops.open_tapes:
             return

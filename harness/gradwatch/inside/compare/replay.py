@@ -3,7 +3,6 @@
 No activation and no weight is kept, only the tensors that came from outside, such as the batch.
 """
 
-from types import FrameType
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 import tensorflow as tf
@@ -52,9 +51,7 @@ class OpReplay(Subscriber):
         self._from_outside: Dict[int, Any] = {}
         self._computed: Set[int] = set()
 
-    def op_recorded(
-        self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Optional[FrameType]
-    ) -> None:
+    def op_recorded(self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Any) -> None:
         """Keep an op that gives the same result again. Any other op's result is a constant."""
         name = op.name
         if name == "CustomGradient" and op.site.api.endswith(f" {tf_private.EAGER_IDENTITY}"):

@@ -28,8 +28,8 @@ class VariableComparison:
     def __init__(self, log: TrainingLog, cursor: LogCursor, findings: Findings) -> None:
         self._log, self._cursor, self._findings = log, cursor, findings
         self._trained_on_old_side = log.trained()
-        # The file that each variable was last compared with, by the variable's number.
-        self._files: Dict[int, str] = {}
+        #: The file that each matched variable was last compared with, by the variable's number.
+        self.files: Dict[int, str] = {}
         # The variables that are neither trained nor random, and differ from the old side's.
         self._other_constants: Dict[FollowedVariable, str] = {}
         self._with_repeated_ids: Set[FollowedVariable] = set()
@@ -39,14 +39,13 @@ class VariableComparison:
         self._is_trained: Dict[FollowedVariable, bool] = {}
         self._updates: List[Difference] = []
 
-    @property
     def matched(self) -> int:
-        return len(self._files)
+        return len(self.files)
 
     def match(self, variable: FollowedVariable) -> None:
         """Find a variable's counterpart, and compare their first values."""
         own, how = self._log.identity_as_stored(variable.identity), self._findings.how
-        variable.number = counterpart(own, self._log.variables, self._files, how.is_same_script)
+        variable.number = counterpart(own, self._log.variables, self.files, how.is_same_script)
         if variable.number is not None:
             self._compare_start(variable, self._cursor.values[variable.number])
 
@@ -76,7 +75,7 @@ class VariableComparison:
             if variable.number is None:
                 continue
             file, identity = self._cursor.values[variable.number], variable.identity
-            if not variable.is_changed and file == self._files[variable.number]:
+            if not variable.is_changed and file == self.files[variable.number]:
                 continue
             is_reported = variable in self._other_constants and identity.owner != KERAS_LAYER
             if not self._findings.step:
@@ -143,7 +142,7 @@ class VariableComparison:
                     f"{variable.identity.name} starts from other random values, and the snapshot "
                     f"holds only a summary of them. {KEEP_BATCHES}"
                 )
-            elif variable.number not in self._files:
+            elif variable.number not in self.files:
                 is_sample = variable.is_random or file in log.drawn
                 findings.remark_on_start(variable.identity, log.load(file), new, is_sample)
         self._take_old_value(variable, file)
@@ -188,7 +187,7 @@ class VariableComparison:
 
     def _compare_update(self, variable: FollowedVariable, file: str, where: Dict[str, Any]) -> None:
         precision, new = precision_of(variable.dtype), variable.read()
-        start = self._files[variable.number or 0]
+        start = self.files[variable.number or 0]
         gap = self._log.gap_to(file, new, start, precision.epsilon)
         if gap.is_finite_alike and np.isnan(computable(new)).any():
             self._findings.note_not_finite(variable.identity.name)
@@ -229,10 +228,10 @@ class VariableComparison:
     def _take_old_value(self, variable: FollowedVariable, file: str) -> None:
         assert variable.number is not None
         keeps_its_own = variable in self._other_constants or variable.identity.is_integer
-        is_stale = variable.is_changed or self._files.get(variable.number) != file
+        is_stale = variable.is_changed or self.files.get(variable.number) != file
         if is_stale and not keeps_its_own and file not in self._log.summarised:
             variable.assign(self._log.load(file))
-        self._files[variable.number], variable.is_changed = file, False
+        self.files[variable.number], variable.is_changed = file, False
 
 
 def _is_moving_statistic(variable: FollowedVariable) -> bool:

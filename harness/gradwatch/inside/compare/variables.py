@@ -5,7 +5,6 @@ import re
 import threading
 import weakref
 from collections import Counter
-from types import FrameType
 from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 import tensorflow as tf
@@ -87,9 +86,7 @@ class VariableTracker(Subscriber):
             origin = origin._replace(owner=owner, is_by_script=owner == OWN_LAYER)
             self._new_weights.append((weight, origin))
 
-    def op_recorded(
-        self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Optional[FrameType]
-    ) -> None:
+    def op_recorded(self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Any) -> None:
         if op.name == "VarHandleOp":
             self._note_handle(outputs[0])
         elif is_write(op.name):
@@ -149,10 +146,9 @@ class VariableTracker(Subscriber):
 
     def _is_random(self, value: Value) -> bool:
         """Return whether a value comes from a random op, directly or as a copy of a variable."""
-        while value.op and (value.op.only_passes_on or value.op.name == "CustomGradient"):
-            if not value.op.inputs:
-                break
-            value = value.op.inputs[0]
+        value = value.held
+        if value.op and value.op.name == "CustomGradient" and value.op.inputs:
+            return self._is_random(value.op.inputs[0])
         return value in self._random or bool(value.op and value.op.is_random)
 
     def _next_origin(self, place: Optional[Place], layer: Any = None) -> _Origin:

@@ -70,7 +70,7 @@ class RandomDraws:
             return original(name, *arguments, **options)
         if self._pipelines.is_running:
             # A pipeline runs ahead in its own thread, so it keeps TensorFlow's seeded numbers.
-            self._pipelines.note_draw()
+            self._pipelines.is_random = True
             return original(name, *arguments, **options)
         self.count += 1
         if distribution is not None:

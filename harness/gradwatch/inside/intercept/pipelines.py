@@ -22,7 +22,7 @@ class InputPipelines:
     def __init__(self, patches: Patches, on_element: Callable[[Any], Any]) -> None:
         """`on_element` gets each element that a dataset gives, and returns the one to use."""
         self._patches = patches
-        self._runs_python = self._has_drawn = False
+        self._runs_python = self.is_random = False
         self._states: Optional[GeneratorStates] = None
         self._has_drawn_in_fit: Optional[Callable[[], bool]] = None
         self._thread = threading.local()
@@ -37,7 +37,7 @@ class InputPipelines:
     @property
     def may_vary(self) -> bool:
         """Whether a pipeline runs Python or random ops, so that its batches need comparing."""
-        return self._runs_python or self._has_drawn
+        return self._runs_python or self.is_random
 
     @property
     def is_running(self) -> bool:
@@ -46,12 +46,9 @@ class InputPipelines:
 
     def has_drawn(self) -> bool:
         """Return whether a pipeline has drawn from TensorFlow, NumPy or `random` so far."""
-        if not self._has_drawn and self._has_drawn_in_fit is not None:
-            self._has_drawn = self._has_drawn_in_fit()
-        return self._has_drawn
-
-    def note_draw(self) -> None:
-        self._has_drawn = True
+        if not self.is_random and self._has_drawn_in_fit is not None:
+            self.is_random = self._has_drawn_in_fit()
+        return self.is_random
 
     def _patch_fit(self) -> None:
         for model in keras_private.model_classes("fit"):
@@ -65,7 +62,7 @@ class InputPipelines:
             self._runs_python, self._has_drawn_in_fit = True, GeneratorStates().since_now()
             # What other processes draw cannot be seen from here.
             flag = "use_multiprocessing"
-            self._has_drawn |= bool(options.get(flag) or getattr(data, flag, False))
+            self.is_random |= bool(options.get(flag) or getattr(data, flag, False))
         at = _POSITION_OF_SHUFFLE_IN_FIT
         try:
             if len(arguments) > at:
@@ -77,7 +74,7 @@ class InputPipelines:
 
     def _on_graph_op(self, name: str) -> None:
         if _RANDOM_OPS.search(name) and _is_called_from("/python/data/"):
-            self._has_drawn |= not _is_called_from("data_adapter")
+            self.is_random |= not _is_called_from("data_adapter")
 
     def _python_op(self, original: Any, func: Any, *arguments: Any, **options: Any) -> Any:
         if tf.executing_eagerly() or not _is_called_from("/python/data/"):
@@ -87,14 +84,14 @@ class InputPipelines:
 
         def watched(*inputs: Any) -> Any:
             self._states = self._states or GeneratorStates()
-            has_changed = None if self._has_drawn else self._states.since_now()
+            has_changed = None if self.is_random else self._states.since_now()
             self._thread.is_running = True
             try:
                 return func(*inputs)
             finally:
                 self._thread.is_running = False
                 if has_changed is not None and has_changed():
-                    self.note_draw()
+                    self.is_random = True
 
         return original(watched, *arguments, **options)
 

@@ -191,7 +191,7 @@ class ScriptReport(NamedTuple):
     uses: Tuple[ApiUse, ...] = ()
     # The script did something that can go otherwise in a graph than eagerly.
     may_differ_in_graphs: bool = False
-    compared: Optional[Compared] = None
+    compared: Compared = Compared()
 
 
 class Input(NamedTuple):

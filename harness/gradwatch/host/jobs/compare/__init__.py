@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -22,23 +23,19 @@ from gradwatch.host.results.script_runs import GraphDeviation, GraphRun, ScriptR
 from gradwatch.host.results.snapshots import SavedRun, SavedScript
 from gradwatch.host.runner.options import Options
 from gradwatch.host.runner.scripts import ScriptOptions, run_script
-from gradwatch.shared.protocol.messages import (
-    Compared,
-    Comparing,
-    Difference,
-    FirstGradient,
-    ScriptReport,
-)
+from gradwatch.shared.protocol.messages import Comparing, FirstGradient, ScriptReport
 from gradwatch.shared.training_log import TrainingLog
 
 DEFAULT_STEPS = 3
+_REQUIRES = ("tensorflow>=2.1",)
+_Observer = Literal["save", "follow", "as_written"]
 _WITHOUT_BATCHES = (
     "notice: this script's inputs are random, and the snapshot holds no batches. A release that "
     "draws other inputs cannot be compared with it. To store the batches, add --keep-batches."
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class CompareJob:
     project: Project
     script: Script
@@ -50,32 +47,30 @@ class CompareJob:
     def compare(self, old: Environment, new: Environment) -> TrainingComparison:
         names = (old.name, new.name) if old.name != new.name else ("the first", "the second")
         with tempfile.TemporaryDirectory(prefix="gradwatch-compare-") as folder:
-            run, report = self._run(old, self._observed("save", Comparing(folder)))
+            run, report = self._run(old, "save", Comparing(folder))
             comparison, own = self._follow(run, new, Comparing(folder, names, self.rtol))
         if _needs_graphs(comparison, report.may_differ_in_graphs or own.may_differ_in_graphs):
-            has_draws = _has_draws(report) or _has_draws(own)
+            has_draws = report.compared.has_draws or own.compared.has_draws
             sides = self._in_graphs(old, has_draws), self._in_graphs(new, has_draws)
             self._add_graphs(comparison, sides, by_line=True)
         return comparison
 
     def save(self, side: Environment, folder: Path, *, keeps_batches: bool) -> SavedRun:
         # The log is written elsewhere first, so that even a killed run leaves no data in `folder`.
-        with (
-            snapshots.partial_snapshot(folder) as partial,
-            tempfile.TemporaryDirectory(prefix="gradwatch-compare-") as log_folder,
-        ):
-            run, report = self._run(side, self._observed("save", Comparing(log_folder)))
-            for sentence in (report.compared or Compared()).unchecked:
+        snapshots.check_destination(folder)
+        with tempfile.TemporaryDirectory(prefix="gradwatch-compare-") as log_folder:
+            run, report = self._run(side, "save", Comparing(log_folder))
+            for sentence in report.compared.unchecked:
                 self.say(f"notice: this run cannot show that training is the same: {sentence}")
             _refuse_to_save(run)
             saved = SavedRun(self._identity(), self._steps, replace(run, output=""))
             if report.may_differ_in_graphs:
-                in_graphs = self._in_graphs(side, _has_draws(report))
+                in_graphs = self._in_graphs(side, report.compared.has_draws)
                 _refuse_to_save(in_graphs.run)
                 saved = replace(saved, in_graphs=in_graphs.without_places())
             log = TrainingLog.read(log_folder)
             redact(log, self.script.folder, saved.script.salt, keeps_batches=keeps_batches)
-            snapshots.complete(folder, partial, Path(log_folder), saved)
+            snapshots.write_snapshot(folder, Path(log_folder), saved)
         is_augmented = any(key.endswith(" input") for key in log.shared_summaries)
         if keeps_batches:
             self.say("notice: this snapshot holds batches of your data.")
@@ -93,9 +88,7 @@ class CompareJob:
                 f"The snapshot in {folder} has {saved.steps} steps. "
                 f"Save it again with --steps {self.how.steps}."
             )
-        job = dataclasses.replace(
-            self, how=dataclasses.replace(self.how, steps=self.how.steps or saved.steps)
-        )
+        self.how = dataclasses.replace(self.how, steps=self.how.steps or saved.steps)
         name = saved.run.environment.name
         names = (name, new.name) if name != new.name else ("the snapshot", "this run")
         comparing = Comparing(
@@ -105,19 +98,19 @@ class CompareJob:
             is_same_script=script.digest == saved.script.digest,
             has_same_arguments=script.arguments == saved.script.arguments,
         )
-        comparison, report = job._follow(saved.run, new, comparing)
-        compared = report.compared or Compared()
+        comparison, report = self._follow(saved.run, new, comparing)
+        compared = report.compared
         if compared.variables and not compared.matched and script.digest != saved.script.digest:
             raise _different_script(folder, "it has none of this script's weights")
         if not comparing.has_same_arguments:
             comparison.remarks.append("the snapshot was saved with other arguments")
         if _needs_graphs(comparison, saved.in_graphs is not None or report.may_differ_in_graphs):
-            own, stored = job._in_graphs(new, _has_draws(report)), saved.in_graphs
+            own, stored = self._in_graphs(new, report.compared.has_draws), saved.in_graphs
             if stored is None:
                 # The stored side's graphs needed no run, and it agrees with this side's eager run.
-                eagerly, _ = job._plain_run(new, is_eager=True)
+                eagerly, _ = self._plain_run(new, is_eager=True)
                 stored = GraphRun(eagerly, [GraphDeviation(None, None, 0.0)])
-            job._add_graphs(comparison, (stored, own), by_line=False)
+            self._add_graphs(comparison, (stored, own), by_line=False)
         return comparison
 
     @property
@@ -136,17 +129,20 @@ class CompareJob:
         if not Path(comparing.folder, "log.json").exists():
             # The old side crashed or never imported TensorFlow. See whether the new side trains.
             with tempfile.TemporaryDirectory(prefix="gradwatch-compare-") as unused:
-                run, report = self._run(side, self._observed("save", Comparing(unused)))
+                run, report = self._run(side, "save", Comparing(unused))
         else:
-            run, report = self._run(side, self._observed("follow", comparing))
-        compared = report.compared or Compared()
+            run, report = self._run(side, "follow", comparing)
+        # A snapshot names the file of a variable relative to the script's folder.
+        compared, folder = report.compared, self.script.folder
         comparison = TrainingComparison(
             old.environment,
             run.environment,
             comparing.names,
             steps=min(old.steps, run.steps),
             variables=compared.matched,
-            differences=list(map(self._located, compared.differences)),
+            differences=[
+                d._replace(file=d.file and str(folder / d.file)) for d in compared.differences
+            ],
             remarks=list(compared.remarks),
             unchecked=list(compared.unchecked),
             ran_functions_eagerly=report.ran_functions_eagerly,
@@ -169,9 +165,8 @@ class CompareJob:
     def _plain_run(
         self, side: Environment, *, is_eager: bool
     ) -> tuple[ScriptRun, Sequence[FirstGradient]]:
-        how = self._observed("as_written", Comparing("", is_eager=is_eager))
-        run, report = self._run(side, how)
-        return run, (report.compared or Compared()).first
+        run, report = self._run(side, "as_written", Comparing("", is_eager=is_eager))
+        return run, report.compared.first
 
     def _add_graphs(
         self, comparison: TrainingComparison, sides: graphs.Sides, *, by_line: bool
@@ -183,17 +178,18 @@ class CompareJob:
         )
         Knowledge(self.project, comparison).link()
 
-    def _observed(self, observer: str, comparing: Comparing) -> ScriptOptions:
-        settings = {"observer": observer, "comparing": comparing, "requires": ("tensorflow>=2.1",)}
-        return dataclasses.replace(self.how, steps=self._steps, **settings)  # type: ignore[arg-type]
-
-    def _run(self, side: Environment, how: ScriptOptions) -> tuple[ScriptRun, ScriptReport]:
+    def _run(
+        self, side: Environment, observer: _Observer, comparing: Comparing
+    ) -> tuple[ScriptRun, ScriptReport]:
+        how = dataclasses.replace(
+            self.how, steps=self._steps, observer=observer, comparing=comparing, requires=_REQUIRES
+        )
         run, report = run_script(self.script, side, self.options, how, self.say)
         if run.ending == "unsupported":
             raise UsageError(
                 f"Cannot compare on {side.name}, which is {run.detail}. Choose another."
             )
-        if report.compared and report.compared.failure:
+        if report.compared.failure:
             raise HarnessError(
                 f"Could not compare on {side.name}: {report.compared.failure[:300]}. "
                 "Check the space in the temporary folder; if there is enough, please report this."
@@ -201,18 +197,9 @@ class CompareJob:
         self.say(f"{side.name}: {run.ending} after {run.steps} steps")
         return run, report
 
-    def _located(self, difference: Difference) -> Difference:
-        """A snapshot names the file of a variable relative to the script's folder."""
-        file = difference.file and str(self.script.folder / difference.file)
-        return difference._replace(file=file)
-
 
 def _needs_graphs(comparison: TrainingComparison, is_in_doubt: bool) -> bool:
     return is_in_doubt and not comparison.differences and not comparison.is_machines_fault
-
-
-def _has_draws(report: ScriptReport) -> bool:
-    return bool(report.compared and report.compared.has_draws)
 
 
 def _refuse_to_save(run: ScriptRun) -> None:
