@@ -1,5 +1,6 @@
 """watch() passes only what it saw, and judges intent by what happens to a weight."""
 
+import runpy
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -82,6 +83,23 @@ def test_an_optimizer_that_only_compile_made_is_not_waited_for():
         descend(lambda: error(model(X)), model.weights, steps=100)
 
     assert passes(train).report().steps == 5
+
+
+def test_a_compiled_target_network_is_not_waited_for():
+    # Whether a line is left to train is read from the file, so this script needs its own.
+    script = """
+def network():
+    model = built(layers.Dense(1))
+    model.compile(SGD(0.01), "mse")
+    return model
+
+online, target = network(), network()
+target.set_weights(online.get_weights())
+online.fit(X, target(X) + 1, epochs=100, verbose=0)
+"""
+    with open("agent.py", "w") as file:
+        file.write(script)
+    assert passes(lambda: runpy.run_path("agent.py", globals())).report().steps == 5
 
 
 def test_accumulated_gradients_are_followed_to_their_update():
@@ -170,7 +188,8 @@ def test_a_frozen_base_must_have_been_loaded():
 
 def test_moving_statistics_that_end_as_nan():
     def train():
-        best = tf.Variable(np.inf)
+        best = tf.Variable(0.0)
+        best.assign(np.inf)
         model = built(layers.BatchNormalization(), layers.Dense(1))
         model(X * np.nan, training=True)
         descend(lambda: error(model(X, training=True)), model.trainable_weights, steps=2)

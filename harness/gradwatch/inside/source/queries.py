@@ -41,6 +41,11 @@ def has_other_training(executed: Set[Place]) -> bool:
     )
 
 
+def copies_weights(files: Iterable[str]) -> bool:
+    methods = ("set_weights", "load_weights", "assign")
+    return any(True for file in files for _ in method_calls(parsed(file), methods))
+
+
 def has_updates(files: Iterable[str]) -> bool:
     return any(True for file in files for _ in method_calls(parsed(file), UPDATE_CALLS))
 

@@ -7,7 +7,7 @@ from gradwatch.inside.intercept import keras_private
 from gradwatch.inside.intercept.listener import Listener
 from gradwatch.inside.intercept.places import Place, frames, is_user_file, user_place
 from gradwatch.inside.intercept.tensors import variable_key
-from gradwatch.inside.source.queries import is_never_read
+from gradwatch.inside.source.queries import copies_weights, has_other_training, is_never_read
 from gradwatch.inside.trace.training import LayerRecord, OptimizerRecord, Trace
 
 Fact = TypeVar("Fact")
@@ -68,14 +68,18 @@ class KerasObjects(Listener):
             self._stepped.update(map(self.optimizer, [optimizer, *wrapped]))
         self._applied_variables.update(map(variable_key, variables))
 
-    def waiting_optimizers(self) -> List[OptimizerRecord]:
-        """Return the optimizers that have not stepped yet, and have something left to train."""
+    def waiting_optimizers(self, training_lines: Set[Place]) -> List[OptimizerRecord]:
+        """Return the optimizers that have not stepped yet, and have something left to train.
+
+        `training_lines` are the user's lines that have asked for gradients or called `fit`.
+        """
         waiting = {
             record
             for optimizer, record in self._optimizers.items()
             if record.made_at and hasattr(optimizer, "apply_gradients")
         }
         waiting -= self._stepped | self._not_awaited
+        of_models = set()
         for model, _ in self._compiled.items():
             optimizer = getattr(model, "optimizer", None)
             record = self._optimizers.get(optimizer)
@@ -87,7 +91,14 @@ class KerasObjects(Listener):
             waiting.difference_update([record, *wrapped])
             has_work = bool(keys) and keys.isdisjoint(self._applied_variables)
             if has_work and hasattr(optimizer, "apply_gradients"):
-                waiting.add(record)
+                of_models.add(record)
+        waiting |= of_models
+        # A target network or a teacher often has an optimizer only because it is built like the
+        # model that trains. Its weights are then copied or loaded, and no line is left to train it.
+        files = {place.file for place in training_lines}
+        if waiting and copies_weights(files) and not has_other_training(training_lines):
+            places = {record.made_at for record in self._stepped}
+            waiting = {record for record in waiting - of_models if record.made_at not in places}
         return [record for record in self._trace.optimizers if record in waiting]
 
     def part_made(self, part: Any) -> None:

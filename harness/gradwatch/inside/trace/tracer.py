@@ -1,7 +1,7 @@
 """The one tracer. It counts steps and fills the trace; `why`, `try` and `compare` subscribe."""
 
 from types import FrameType
-from typing import Any, Callable, Dict, List, Optional, Sequence
+from typing import Any, Callable, Dict, List, Optional, Sequence, Set
 
 import tensorflow as tf
 
@@ -10,7 +10,7 @@ from gradwatch.inside.intercept.eager import EagerExecution
 from gradwatch.inside.intercept.interceptor import Interceptor
 from gradwatch.inside.intercept.listener import Action, Request
 from gradwatch.inside.intercept.patches import Patches
-from gradwatch.inside.intercept.places import name_of, raised_at
+from gradwatch.inside.intercept.places import Place, name_of, raised_at
 from gradwatch.inside.intercept.tensors import variable_key
 from gradwatch.inside.trace import fit_data
 from gradwatch.inside.trace.graphs import GraphCalls
@@ -54,6 +54,7 @@ class Tracer(Subscriber):
         self._on_limit, self._here = on_limit, threads.PerThread(_ThreadState)
         self._subscribers: Sequence[Subscriber] = ()
         self._eager: Optional[EagerExecution] = None
+        self._training_lines: Set[Place] = set()
 
     def start(self, *subscribers: Subscriber, by_op: bool = False, by_line: bool = False) -> None:
         """Patch TensorFlow until `stop` is called.
@@ -95,7 +96,7 @@ class Tracer(Subscriber):
     def cut_short(self) -> None:
         """End the run, because enough has been seen."""
         self.trace.is_cut_short = True
-        self.trace.waiting_optimizers = self.keras_objects.waiting_optimizers()
+        self.trace.waiting_optimizers = self.keras_objects.waiting_optimizers(self._training_lines)
         self._on_limit()
 
     def count_request(self, place: Any, variables: Sequence[Optional[int]]) -> bool:
@@ -118,6 +119,7 @@ class Tracer(Subscriber):
             return compute()
         self._here.get().has_trained = True
         site, keys = self.ops.user_code.site(), list(map(variable_key, request.sources))
+        self._training_lines.update(site.caller)
         # A graph is built once and runs many times, so a subscriber has to count its steps.
         is_counted = tf.executing_eagerly() and tf_private.is_first_replica()
         if is_counted and not self.count_request(site.caller, keys):
@@ -148,6 +150,7 @@ class Tracer(Subscriber):
 
     def model_fitted(self, model: Any, x: Any, y: Any, fit: Action) -> Any:
         here = self._here.get()
+        self._training_lines.update(self.ops.user_code.site().caller)
         # Keras 2 sees that functions run eagerly, and then makes no `tf.function` at all.
         self.graphs.ran_eagerly |= self._eager is not None
         earlier, here.model, here.has_trained = here.model, model, True
@@ -205,7 +208,7 @@ class Tracer(Subscriber):
 
     def _is_anything_awaited(self) -> bool:
         with self.ops.muted():
-            if self.keras_objects.waiting_optimizers():
+            if self.keras_objects.waiting_optimizers(self._training_lines):
                 return True
             return any(subscriber.is_waiting() for subscriber in self._subscribers)
 

@@ -5,7 +5,8 @@ The last update has no later step that would show it, and no gradient ever shows
 
 import re
 import weakref
-from typing import Any, Dict, List, NamedTuple, Optional, Set
+from collections import deque
+from typing import Any, Deque, Dict, List, NamedTuple, Optional, Set
 
 import numpy as np
 import tensorflow as tf
@@ -18,11 +19,15 @@ from gradwatch.inside.trace.subscriber import Subscriber
 from gradwatch.inside.trace.tracer import Tracer
 from gradwatch.inside.trace.training import GradientRecord, NonFiniteVariable
 
+_MOST_KEPT_ALIVE = 2000
+
 
 class _Watched(NamedTuple):
     reference: Any
     name: str
     made_at: Optional[Place]
+    # A plain variable may be set to infinity on purpose, as the best loss so far is.
+    may_be_infinite: bool = False
 
 
 class FinalValues(Subscriber):
@@ -35,17 +40,17 @@ class FinalValues(Subscriber):
         # A model in a function's local names is gone before the script ends. So the variables of
         # the model that trains now, and those made since it began, are kept alive here.
         self._current: List[Any] = []
-        self._newer: List[Any] = []
+        self._newer: Deque[Any] = deque(maxlen=_MOST_KEPT_ALIVE)
 
     def refresh(self) -> None:
         if not tf.executing_eagerly():
             return
         found = self._tracer.trace.non_finite_variables
-        for key, (reference, name, made_at) in list(self._watched.items()):
+        for key, (reference, name, made_at, may_be_infinite) in list(self._watched.items()):
             variable = reference()
             if variable is None:
                 self._watched.pop(key, None)
-            elif not self._is_finite(variable):
+            elif self._is_broken(variable, may_be_infinite):
                 found[name] = NonFiniteVariable(made_at, was_trained=key in self._trained)
             else:
                 found.pop(name, None)
@@ -53,7 +58,7 @@ class FinalValues(Subscriber):
     def variable_made(self, variable: Any) -> None:
         if not _is_readable(variable) or not tf.executing_eagerly():
             return
-        name, place = "", user_place()
+        name, place, is_plain = "", user_place(), True
         for frame in frames():
             maker = frame.f_locals.get("self")
             if keras_private.is_a(maker, "Optimizer", "Metric", "LossScale"):
@@ -64,35 +69,36 @@ class FinalValues(Subscriber):
                 name = name or getattr(maker, "path", "")
             elif keras_private.is_a(maker, "Layer"):
                 place = self._tracer.keras_objects.made_at(maker) or place
+                is_plain = False
                 break
-        # A variable that starts as an infinity, such as the best loss so far, is meant to be one.
-        if self._is_finite(variable):
+        if not self._is_broken(variable, may_be_infinite=False):
             assigned = re.match(r"([\w.]+) *= *tf\.Variable\(", place.source) if place else None
-            self._watch(variable, name or (assigned[1] if assigned else name_of(variable)), place)
+            name = name or (assigned[1] if assigned else name_of(variable))
+            watched = _Watched(weakref.ref(variable), name, place, may_be_infinite=is_plain)
+            self._watched[variable_key(variable)] = watched
+            self._newer.append(variable)
 
     def gradients_computed(
         self, request: Request, gradients: List[Any], record: Optional[GradientRecord]
     ) -> List[Any]:
         keys = {variable_key(source): source for source in request.sources if _is_readable(source)}
-        if keys and self._trained.isdisjoint(keys):
+        if keys and self._trained.isdisjoint(keys) and len(self._newer) > 1:
+            # Another model begins to train, so the last one is looked at and then let go.
             with tf_private.outside_graphs():
                 self.refresh()
-            self._current, self._newer = self._newer or self._current, []
+            self._current = list(self._newer)
+            self._newer.clear()
         for key, source in keys.items():
             if key not in self._trained:
                 self._trained.add(key)
-                self._watch(source, name_of(source), user_place(), self._current)
+                self._watched[key] = _Watched(weakref.ref(source), name_of(source), user_place())
+                self._newer.append(source)
         return gradients
 
-    def _watch(
-        self, variable: Any, name: str, place: Optional[Place], kept: Optional[List[Any]] = None
-    ) -> None:
-        self._watched[variable_key(variable)] = _Watched(weakref.ref(variable), name, place)
-        (self._newer if kept is None else kept).append(variable)
-
-    def _is_finite(self, variable: Any) -> bool:
+    def _is_broken(self, variable: Any, may_be_infinite: bool) -> bool:
         with self._tracer.ops.muted():
-            return bool(np.isfinite(viewed(variable)).all())
+            array = viewed(variable)
+        return bool(np.isnan(array).any() if may_be_infinite else not np.isfinite(array).all())
 
 
 def _is_readable(held: Any) -> bool:
