@@ -66,7 +66,7 @@ class ScriptRun(msgspec.Struct, frozen=True):
 
     @property
     def evidence(self) -> Evidence:
-        """For `try`, which checks how the script ends even if it takes no gradient."""
+        """`try` checks how a script ends, so one that takes no gradient can pass too."""
         has_hung = self.ending == "timeout" and not (self.gradients or self.steps)
         faults = self.has_failed + has_hung + len(self.bad_gradients) + len(self.findings)
         unseen = {seen.name: None for seen in self.gradients if seen.status == "symbolic"}

@@ -10,7 +10,7 @@ from gradwatch.inside.intercept import tf_private
 from gradwatch.inside.intercept.draws import current_caller, is_controlled_draw
 from gradwatch.inside.intercept.listener import Action
 from gradwatch.inside.trace.records import Op, Value
-from gradwatch.inside.trace.subscriber import Subscriber
+from gradwatch.inside.trace.subscriber import OpCall, Subscriber
 from gradwatch.inside.trace.tracer import Tracer
 
 
@@ -43,8 +43,8 @@ class GraphRecorder(Subscriber):
     def value_recorded(self, value: Value, array: Any) -> None:
         self._fingerprints[value] = fingerprint_of(array)
 
-    def op_recorded(self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Any) -> None:
-        values = map(self._ops.value_of, outputs)
+    def op_recorded(self, op: Op, call: OpCall) -> None:
+        values = map(self._ops.value_of, call.outputs)
         self._outputs[op] = [value and weakref.ref(value) for value in values]
         if self._ops.open_tapes and op.forward is None and is_controlled_draw(op.name):
             self.has_draws |= not current_caller().is_initializer

@@ -7,7 +7,7 @@ from gradwatch.inside.intercept import keras_private
 from gradwatch.inside.intercept.places import frames, is_user_file
 from gradwatch.inside.trace.keras_objects import is_loss_scaler, maker_of
 from gradwatch.inside.trace.records import Op
-from gradwatch.inside.trace.subscriber import Subscriber
+from gradwatch.inside.trace.subscriber import OpCall, Subscriber
 from gradwatch.inside.trace.tracer import Tracer
 
 
@@ -33,7 +33,7 @@ class PublicNames(Subscriber):
             if not hasattr(part, "apply_gradients"):
                 self._layers.append(part)
 
-    def op_recorded(self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Any) -> None:
+    def op_recorded(self, op: Op, call: OpCall) -> None:
         """Name an op inside a distribution or bijector after the method that the script called."""
         if "tensorflow_probability" not in sys.modules or op.forward or not self._ops.open_tapes:
             return

@@ -10,7 +10,7 @@ import tensorflow as tf
 from gradwatch.inside.intercept import tf_private
 from gradwatch.inside.intercept.tensors import as_tensor
 from gradwatch.inside.trace.records import Op
-from gradwatch.inside.trace.subscriber import Subscriber
+from gradwatch.inside.trace.subscriber import OpCall, Subscriber
 from gradwatch.inside.trace.tracer import Tracer
 from gradwatch.shared.numeric.tolerances import Array
 
@@ -51,9 +51,9 @@ class OpReplay(Subscriber):
         self._from_outside: Dict[int, Any] = {}
         self._computed: Set[int] = set()
 
-    def op_recorded(self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Any) -> None:
+    def op_recorded(self, op: Op, call: OpCall) -> None:
         """Keep an op that gives the same result again. Any other op's result is a constant."""
-        name = op.name
+        name, (inputs, attrs, outputs, _) = op.name, call
         if name == "CustomGradient" and op.site.api.endswith(f" {tf_private.EAGER_IDENTITY}"):
             name, attrs = "Identity", ("T", inputs[0].dtype.as_datatype_enum)
         is_pure = tf_private.is_stateless(name) and not name.startswith(("Stateless", "StopGrad"))

@@ -16,7 +16,7 @@ from gradwatch.inside.intercept.places import Place, frames, is_user_file, name_
 from gradwatch.inside.intercept.tensors import as_tensor, eager_tensor_in
 from gradwatch.inside.trace.keras_objects import ByIdentity, is_loss_scaler, maker_of
 from gradwatch.inside.trace.records import Op, Value, is_write
-from gradwatch.inside.trace.subscriber import Subscriber
+from gradwatch.inside.trace.subscriber import OpCall, Subscriber
 from gradwatch.inside.trace.tracer import Tracer
 from gradwatch.shared.training_log import KERAS_LAYER, NO_LAYER, OWN_LAYER, VariableIdentity
 
@@ -86,16 +86,16 @@ class VariableTracker(Subscriber):
             origin = origin._replace(owner=owner, is_by_script=owner == OWN_LAYER)
             self._new_weights.append((weight, origin))
 
-    def op_recorded(self, op: Op, inputs: Any, attrs: Any, outputs: Any, api_frame: Any) -> None:
+    def op_recorded(self, op: Op, call: OpCall) -> None:
         if op.name == "VarHandleOp":
-            self._note_handle(outputs[0])
+            self._note_handle(call.outputs[0])
         elif is_write(op.name):
             if self._is_random(op.inputs[-1]):
                 self._random.add(op.inputs[0])
             elif op.name == "AssignVariableOp":
                 self._random.discard(op.inputs[0])
             variable, is_updating = (
-                self.find(inputs[0]),
+                self.find(call.inputs[0]),
                 getattr(self._thread, "is_updating", False),
             )
             if variable is not None:

@@ -10,7 +10,7 @@ from gradwatch.inside.intercept.patches import Patches
 from gradwatch.inside.intercept.places import frames
 
 _LIBRARIES = ("tensorflow.", "tensorflow_core.", "keras.", "tf_keras.")
-# Each has the batch in `data`, and the model in `self` or `model`.
+# Each of these functions has the batch in `data`, and the model in `self` or `model`.
 _STEP_FUNCTIONS = ("train_step", "run_step", "one_step_on_data", "train_function")
 
 
@@ -154,7 +154,7 @@ def current_batch() -> Optional[Tuple[Any, Any]]:
     for frame in frames():
         if frame.f_code.co_name.endswith(_STEP_FUNCTIONS) and "data" in frame.f_locals:
             model = frame.f_locals.get("model", frame.f_locals.get("self"))
-            # The outermost, since a `train_step` may give `data` another value.
+            # The outermost frame wins, since a `train_step` may give `data` another value.
             if hasattr(model, "train_step") and hasattr(model, "fit"):
                 found = model, frame.f_locals["data"]
     return found

@@ -43,7 +43,7 @@ def _import_lazy_modules() -> None:
 
 
 def _fill_registries() -> None:
-    """The C++ registry of kernels is built on first use. Even an empty graph starts a thread."""
+    """Build the C++ registries without a graph, since even an empty graph starts a thread."""
     kernels = importlib.import_module("tensorflow.python.framework.kernels")
     kernels.get_registered_kernels_for_op("Identity")
     # The first look-up that fails copies the whole op registry, and every first op causes one.

@@ -20,7 +20,7 @@ class Snapshot:
                     self._saved.append((found, value))
 
     def changed(self) -> List[Tuple[Any, Any]]:
-        """Each with the value that it had."""
+        """Return each variable that has changed, with its earlier value."""
         return [(variable, old) for variable, old in self._saved if not _holds(variable, old)]
 
 

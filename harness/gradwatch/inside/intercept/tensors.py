@@ -44,7 +44,7 @@ def as_tensor(array: Array, dtype: Any) -> Any:
 
 
 def viewed(value: Any) -> Array:
-    """As `to_array`, without a copy where none is needed."""
+    """Like `to_array`, but it shares an eager tensor's memory instead of copying it."""
     is_eager = isinstance(value, tf_private.EagerTensor)
     return np.asarray(tf_private.peek(value)) if is_eager else to_array(value)
 

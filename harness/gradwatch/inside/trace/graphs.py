@@ -1,7 +1,7 @@
 """Keep track of the graphs that run eagerly, and of signs that they would behave otherwise."""
 
 from types import FrameType
-from typing import Any, Dict, List, Optional, Sequence, Set
+from typing import Any, Dict, List, Sequence, Set
 
 import tensorflow as tf
 
@@ -11,7 +11,7 @@ from gradwatch.inside.intercept.places import Place, frames, is_user_file
 from gradwatch.inside.intercept.threads import PerThread
 from gradwatch.inside.trace.ops import OpRecorder
 from gradwatch.inside.trace.records import Op, Site, Value
-from gradwatch.inside.trace.subscriber import Subscriber
+from gradwatch.inside.trace.subscriber import OpCall, Subscriber
 from gradwatch.inside.trace.training import Trace
 from gradwatch.inside.trace.user_code import code_of
 
@@ -61,14 +61,7 @@ class GraphCalls(Subscriber):
             if outer_tape is not None:
                 outer_tape.graph_spans.append((began, self._ops.time))
 
-    def op_recorded(
-        self,
-        op: Op,
-        inputs: Sequence[Any],
-        attrs: Any,
-        outputs: Sequence[Any],
-        api_frame: Optional[FrameType],
-    ) -> None:
+    def op_recorded(self, op: Op, call: OpCall) -> None:
         if op.name == "VarHandleOp" and self.mode != "reverse":
             # A graph may make variables only in its first call.
             calls = self._variables_made.setdefault(op.site.caller, set())

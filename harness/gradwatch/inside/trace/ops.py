@@ -17,7 +17,7 @@ from gradwatch.inside.intercept.threads import PerThread
 from gradwatch.inside.trace import blame
 from gradwatch.inside.trace.keras_objects import KerasObjects
 from gradwatch.inside.trace.records import Export, Op, Site, TapeRecord, Value, is_write
-from gradwatch.inside.trace.subscriber import Subscriber, handlers
+from gradwatch.inside.trace.subscriber import OpCall, Subscriber, handlers
 from gradwatch.inside.trace.training import Trace
 from gradwatch.inside.trace.user_code import BRANCHING_FUNCTIONS, UserCode
 
@@ -134,7 +134,7 @@ class OpRecorder(OpListener):
             op.inputs[0].held.zero_filled_at = op.time
         elif is_write(name):
             self._note_write(op)
-        self._tell("op_recorded", op, inputs, attrs, outputs, api_frame)
+        self._tell("op_recorded", op, OpCall(inputs, attrs, outputs, api_frame))
 
     def backward_step(
         self,
@@ -159,7 +159,7 @@ class OpRecorder(OpListener):
         # does not count as cutting the gradient off.
         site = self.user_code.site()._replace(api=f"the custom gradient of {name}")
         op = self._record("CustomGradient", inputs, outputs, site)
-        self._tell("op_recorded", op, inputs, None, outputs, None)
+        self._tell("op_recorded", op, OpCall(inputs, None, outputs, None))
         return lambda *incoming: self._follow(backward, op, incoming)
 
     def tape_opened(self, tape: Any) -> None:

@@ -1,11 +1,20 @@
 """What a command can hear from the tracer."""
 
 from types import FrameType
-from typing import Any, Callable, List, Optional, Sequence
+from typing import Any, Callable, List, NamedTuple, Optional, Sequence
 
 from gradwatch.inside.intercept.listener import Listener, Request
 from gradwatch.inside.trace.records import Op, Site, Value
 from gradwatch.inside.trace.training import GradientRecord
+
+
+class OpCall(NamedTuple):
+    """An op's live tensors, and the frame of the public function that the user's line called."""
+
+    inputs: Sequence[Any]
+    attrs: Any
+    outputs: Sequence[Any]
+    api_frame: Optional[FrameType]
 
 
 class Subscriber(Listener):
@@ -36,15 +45,8 @@ class Subscriber(Listener):
     def value_recorded(self, value: Value, array: Any) -> None:
         """A floating-point tensor was first seen. `array` is valid only during this call."""
 
-    def op_recorded(
-        self,
-        op: Op,
-        inputs: Sequence[Any],
-        attrs: Any,
-        outputs: Sequence[Any],
-        api_frame: Optional[FrameType],
-    ) -> None:
-        """`api_frame` is the frame of the public function that the user's line called."""
+    def op_recorded(self, op: Op, call: OpCall) -> None:
+        pass
 
     def backward_step_ran(self, op: Op, incoming: Sequence[Any], outgoing: Sequence[Any]) -> None:
         """The gradient function of `op` turned the `incoming` gradients into the `outgoing`."""

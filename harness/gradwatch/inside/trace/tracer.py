@@ -1,6 +1,5 @@
 """The one tracer. It counts steps and fills the trace; `why`, `try` and `compare` subscribe."""
 
-from types import FrameType
 from typing import Any, Callable, Dict, List, Optional, Sequence, Set
 
 import tensorflow as tf
@@ -19,7 +18,7 @@ from gradwatch.inside.trace.ops import OpRecorder
 from gradwatch.inside.trace.paths import Ancestry
 from gradwatch.inside.trace.records import Op, Site, is_write
 from gradwatch.inside.trace.steps import StepCounter
-from gradwatch.inside.trace.subscriber import Subscriber
+from gradwatch.inside.trace.subscriber import OpCall, Subscriber
 from gradwatch.inside.trace.training import (
     BackwardError,
     GradientRecord,
@@ -191,14 +190,7 @@ class Tracer(Subscriber):
             return call()
         return self.graphs.run_function(function, [*arguments, *options.values()], call)
 
-    def op_recorded(
-        self,
-        op: Op,
-        inputs: Sequence[Any],
-        attrs: Any,
-        outputs: Sequence[Any],
-        api_frame: Optional[FrameType],
-    ) -> None:
+    def op_recorded(self, op: Op, call: OpCall) -> None:
         if is_write(op.name):
             self.steps.note_update([op.inputs[0].serial])
 

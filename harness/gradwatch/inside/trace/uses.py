@@ -1,10 +1,10 @@
-"""The public functions on the way to a loss, and which of the sweep's points their arguments meet.
+"""Note the public functions that a loss is computed with, and arguments such as an exact 0.
 
 The host compares these with what is recorded for the release.
 """
 
 from types import FrameType
-from typing import Any, Dict, List, Optional, Sequence, Set, Tuple
+from typing import Any, Dict, List, Optional, Set, Tuple
 
 import numpy as np
 import tensorflow as tf
@@ -13,7 +13,7 @@ from gradwatch.inside.intercept.listener import Request
 from gradwatch.inside.intercept.places import Place
 from gradwatch.inside.intercept.tensors import to_array
 from gradwatch.inside.trace.records import Op
-from gradwatch.inside.trace.subscriber import Subscriber
+from gradwatch.inside.trace.subscriber import OpCall, Subscriber
 from gradwatch.inside.trace.tracer import Tracer
 from gradwatch.inside.trace.training import GradientRecord
 from gradwatch.shared.numeric.sweep_grid import ROUND_VALUES
@@ -29,21 +29,14 @@ class ApiUses(Subscriber):
         self._seen: Dict[Tuple[str, Place], ApiUse] = {}
         self._modes: Dict[Tuple[str, Place], Set[str]] = {}
 
-    def op_recorded(
-        self,
-        op: Op,
-        inputs: Sequence[Any],
-        attrs: Any,
-        outputs: Sequence[Any],
-        api_frame: Optional[FrameType],
-    ) -> None:
+    def op_recorded(self, op: Op, call: OpCall) -> None:
         place = op.site.place
-        if api_frame is None or place is None or op.site.declared:
+        if call.api_frame is None or place is None or op.site.declared:
             return
         # Only the first call from each line is looked into.
         if (op.site.api, place) not in self._seen and self._tracer.ops.open_tapes:
             with self._tracer.ops.muted():
-                self._note_call(op, place, api_frame)
+                self._note_call(op, place, call.api_frame)
 
     def gradients_computed(
         self, request: Request, gradients: List[Any], record: Optional[GradientRecord]

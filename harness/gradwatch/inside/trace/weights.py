@@ -1,8 +1,7 @@
 """Keep a record of each weight that a loss depends on: who asks for it, and whether it moves."""
 
 import zlib
-from types import FrameType
-from typing import Any, Callable, Dict, List, Optional, Sequence
+from typing import Any, Callable, Dict, List, Optional
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +13,7 @@ from gradwatch.inside.intercept.tensors import viewed
 from gradwatch.inside.source.queries import rebinds_what_it_reads
 from gradwatch.inside.trace.paths import deciding_cut
 from gradwatch.inside.trace.records import Op, Site, Value
-from gradwatch.inside.trace.subscriber import Subscriber
+from gradwatch.inside.trace.subscriber import OpCall, Subscriber
 from gradwatch.inside.trace.tracer import Tracer
 from gradwatch.inside.trace.training import (
     GradientRecord,
@@ -53,14 +52,7 @@ class WeightRecorder(Subscriber):
             with self._ops.muted():
                 self._trace.weights[value] = self._new_weight(variable, value)
 
-    def op_recorded(
-        self,
-        op: Op,
-        inputs: Sequence[Any],
-        attrs: Any,
-        outputs: Sequence[Any],
-        api_frame: Optional[FrameType],
-    ) -> None:
+    def op_recorded(self, op: Op, call: OpCall) -> None:
         if op.from_gradient and op.forward is None and op.adds_to_a_variable and op.site.stack:
             weight = self._trace.weights.get(op.inputs[0].held)
             if weight is not None and rebinds_what_it_reads(op.site.stack[-1]):

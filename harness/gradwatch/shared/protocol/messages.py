@@ -23,7 +23,7 @@ class Fault(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """`timeout` starts again whenever a task reports progress. No `memory_mib` is no limit."""
+    """`timeout` starts again whenever a task reports progress. A `memory_mib` of 0 is no limit."""
 
     timeout: float
     memory_mib: int
@@ -31,11 +31,11 @@ class Limits(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Answered by a `Reply` for each task. A process that dies costs only the task it was on."""
+    """Each task gets a `Reply`. If a process dies, only the task that it was running is lost."""
 
     tasks: List[Any]
     limits: Limits
-    # Imported before any task, and before forking.
+    # These modules are imported before any task, and before forking.
     modules: Tuple[str, ...] = ()
     eager: bool = False
     fork: bool = False
@@ -98,7 +98,7 @@ class RunScript(NamedTuple):
     cells: List[Tuple[str, str]]
     arguments: List[str]
     steps: Optional[int]
-    # To run as `python -m` would. `path` is then the folder to run it in.
+    # A module to run as `python -m` would. `path` is then the folder to run it in.
     module: Optional[str] = None
     comparing: Optional[Comparing] = None
     # Where the script's writes are set aside. Without it, the script changes the real files.
@@ -141,7 +141,7 @@ class Difference(NamedTuple):
     api: Optional[str] = None
     # "old" or "new": the side that raises, does not train, or is wrong by finite differences.
     faulty: Optional[str] = None
-    # The possible causes, in the words of a case's `explains`, with the likeliest first.
+    # The possible causes, as ids in the table of causes, with the likeliest first.
     causes: Tuple[str, ...] = ()
     follows: int = 0
     case: Optional[str] = None
@@ -189,7 +189,7 @@ class ScriptReport(NamedTuple):
     # What became of the weights, such as "14 weights all received gradients and moved".
     weights: str = ""
     uses: Tuple[ApiUse, ...] = ()
-    # The script did something that can go otherwise in a graph than eagerly.
+    # Whether the script did something that may behave differently in a graph.
     may_differ_in_graphs: bool = False
     compared: Compared = Compared()
 
@@ -206,19 +206,19 @@ class CheckCall(NamedTuple):
 
     source: str
     inputs: List[Input]
-    # The first is the generic one.
+    # The names of the points to check at. The first is an ordinary, generic point.
     points: List[str]
     # Pairs of a mode and a dtype.
     cells: List[Tuple[str, str]]
     # The `progress` of earlier tries that died, each with its outcome.
     fatal: Dict[str, str]
-    # Where a team's own modules are.
+    # The folders that hold a team's own modules.
     paths: List[str]
     may_batch: bool = True
 
 
 class CallChecks(NamedTuple):
-    """`outcomes["mode dtype"][point][argument]` is an outcome, or empty where there is no truth.
+    """`outcomes["mode dtype"][point][argument]` is an outcome, or empty where no derivative exists.
 
     `details` is keyed by "mode dtype point argument", and `refusal` says why nothing could run.
     """

@@ -21,7 +21,7 @@ def encode(message: Any, folder: str) -> str:
         if hasattr(value, "_fields"):
             return {"$type": type(value).__name__, "$fields": [tagged(part) for part in value]}
         if isinstance(value, dict):
-            # As pairs, so that no key of a user's can pass for a tag.
+            # A dict is sent as pairs, so that none of its keys can be mistaken for a tag.
             return {"$items": [[key, tagged(part)] for key, part in value.items()]}
         if isinstance(value, (list, tuple)):
             return [part if type(part) is str else tagged(part) for part in value]
@@ -41,7 +41,7 @@ def encode(message: Any, folder: str) -> str:
 
 
 def decode(line: str) -> Any:
-    """Deletes the arrays' file."""
+    """Return the message, and delete the file that held its arrays."""
     files: Dict[str, Any] = {}
 
     def untagged(value: Dict[str, Any]) -> Any:

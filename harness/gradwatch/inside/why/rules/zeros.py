@@ -12,7 +12,7 @@ from gradwatch.inside.why.rule import Diagnosis, Rule, diagnose
 _SOFTMAXES = ("Softmax", "LogSoftmax", "SoftmaxCrossEntropyWithLogits")
 _PRODUCTS = ("Mul", "MatMul", "BatchMatMul", "Conv", "Depthwise", "Einsum", "Square", "RealDiv")
 _CHOICES = ("Select", "Max", "Min", "Gather", "Concat", "Pack", "Split", "Strided", "Slice", "TopK")
-# A constant that a normalisation or a softmax removes again has no gradient, and needs none.
+# A bias before a normalisation or a softmax has no effect, so its zero gradient is no fault.
 _BIASES = ("BiasAdd", "Add", "AddV2", "Sub")
 # The first kinds are faults for any variable, and the second for a whole matrix.
 _NEVER_RECOVERS = ("one_unit", "flat", "clipped")
@@ -28,7 +28,7 @@ class _Zero(NamedTuple):
     diagnosis: Diagnosis
     # Whether every source of the request got zeros.
     is_total: bool
-    # The variable whose being zero is the reason, as with a layer that starts at zero.
+    # The variable whose zeros cause this. The gradient recovers if that variable starts to move.
     waits_for: Optional[Value]
 
 
