@@ -225,3 +225,10 @@ def test_a_thread_that_outlives_the_main_one_is_waited_for(team):
     )
     team.write("train.py", loop("w * w", f"{APPLY}; 1 / 0").partition("for _ in")[0] + start)
     assert "ZeroDivisionError" in team("why", "train.py", "--tf", FAST, status=1).stdout
+
+
+def test_a_fit_that_has_run_already_does_not_excuse_a_weight_that_is_left_out(team):
+    scaler = "type('Scaler', (), {'fit': print})().fit()\nb = tf.Variable(2.0)"
+    team.write("train.py", loop("w * w * b", decorator=scaler))
+    (finding,) = team.json("why", "train.py", "--tf", FAST, status=1)["findings"]
+    assert (finding["cause"], finding["variables"]) == ("left_out", ["b"])

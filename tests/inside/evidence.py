@@ -1,5 +1,6 @@
 """watch() passes only what it saw, and judges intent by what happens to a weight."""
 
+import functools
 import runpy
 import threading
 import unittest
@@ -86,7 +87,7 @@ def test_an_optimizer_that_only_compile_made_is_not_waited_for():
 
 
 def test_a_compiled_target_network_is_not_waited_for():
-    # Whether a line is left to train is read from the file, so this script needs its own.
+    # Whether a line is left to train is read from the file, so it gets its own file and stack.
     script = """
 def network():
     model = built(layers.Dense(1))
@@ -99,7 +100,8 @@ online.fit(X, target(X) + 1, epochs=100, verbose=0)
 """
     with open("agent.py", "w") as file:
         file.write(script)
-    assert passes(lambda: runpy.run_path("agent.py", globals())).report().steps == 5
+    run = functools.partial(runpy.run_path, "agent.py", globals())
+    assert passes(lambda: in_a_thread(run)).report().steps == 5
 
 
 def test_accumulated_gradients_are_followed_to_their_update():

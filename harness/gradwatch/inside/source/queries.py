@@ -32,11 +32,11 @@ def spans(node: ast.AST, line: int) -> bool:
     return bool(min(filter(None, lines)) <= line <= last)
 
 
-def has_other_training(executed: Set[Place]) -> bool:
-    """Whether the files that these lines are in also train somewhere else."""
+def has_other_training(files: Iterable[str], lines_run: Set[Place]) -> bool:
+    """Whether these files have a call that may train, on lines that have not run yet."""
     return any(
-        not any(place.file == file and spans(call, place.line) for place in executed)
-        for file in {place.file for place in executed}
+        lines_run.isdisjoint(Place(file, getattr(node, "lineno", 0)) for node in ast.walk(call))
+        for file in files
         for call in method_calls(parsed(file), _TRAINING_CALLS)
     )
 

@@ -68,11 +68,8 @@ class KerasObjects(Listener):
             self._stepped.update(map(self.optimizer, [optimizer, *wrapped]))
         self._applied_variables.update(map(variable_key, variables))
 
-    def waiting_optimizers(self, training_lines: Set[Place]) -> List[OptimizerRecord]:
-        """Return the optimizers that have not stepped yet, and have something left to train.
-
-        `training_lines` are the user's lines that have asked for gradients or called `fit`.
-        """
+    def waiting_optimizers(self) -> List[OptimizerRecord]:
+        """Return the optimizers that have not stepped yet, and have something left to train."""
         waiting = {
             record
             for optimizer, record in self._optimizers.items()
@@ -95,8 +92,8 @@ class KerasObjects(Listener):
         waiting |= of_models
         # A target network or a teacher often has an optimizer only because it is built like the
         # model that trains. Its weights are then copied or loaded, and no line is left to train it.
-        files = {place.file for place in training_lines}
-        if waiting and copies_weights(files) and not has_other_training(training_lines):
+        files, lines_run = set(self._trace.training_files), self._trace.lines_run
+        if waiting and copies_weights(files) and not has_other_training(files, lines_run):
             places = {record.made_at for record in self._stepped}
             waiting = {record for record in waiting - of_models if record.made_at not in places}
         return [record for record in self._trace.optimizers if record in waiting]

@@ -1,6 +1,7 @@
 """The one tracer. It counts steps and fills the trace; `why`, `try` and `compare` subscribe."""
 
-from typing import Any, Callable, Dict, List, Optional, Sequence, Set
+from types import FrameType
+from typing import Any, Callable, Dict, List, Optional, Sequence
 
 import tensorflow as tf
 
@@ -53,7 +54,6 @@ class Tracer(Subscriber):
         self._on_limit, self._here = on_limit, threads.PerThread(_ThreadState)
         self._subscribers: Sequence[Subscriber] = ()
         self._eager: Optional[EagerExecution] = None
-        self._training_lines: Set[Place] = set()
 
     def start(self, *subscribers: Subscriber, by_op: bool = False, by_line: bool = False) -> None:
         """Patch TensorFlow until `stop` is called.
@@ -95,7 +95,7 @@ class Tracer(Subscriber):
     def cut_short(self) -> None:
         """End the run, because enough has been seen."""
         self.trace.is_cut_short = True
-        self.trace.waiting_optimizers = self.keras_objects.waiting_optimizers(self._training_lines)
+        self.trace.waiting_optimizers = self.keras_objects.waiting_optimizers()
         self._on_limit()
 
     def count_request(self, place: Any, variables: Sequence[Optional[int]]) -> bool:
@@ -118,7 +118,7 @@ class Tracer(Subscriber):
             return compute()
         self._here.get().has_trained = True
         site, keys = self.ops.user_code.site(), list(map(variable_key, request.sources))
-        self._training_lines.update(site.caller)
+        self._note_training(site)
         # A graph is built once and runs many times, so a subscriber has to count its steps.
         is_counted = tf.executing_eagerly() and tf_private.is_first_replica()
         if is_counted and not self.count_request(site.caller, keys):
@@ -149,7 +149,7 @@ class Tracer(Subscriber):
 
     def model_fitted(self, model: Any, x: Any, y: Any, fit: Action) -> Any:
         here = self._here.get()
-        self._training_lines.update(self.ops.user_code.site().caller)
+        self._note_training(self.ops.user_code.site())
         # Keras 2 sees that functions run eagerly, and then makes no `tf.function` at all.
         self.graphs.ran_eagerly |= self._eager is not None
         earlier, here.model, here.has_trained = here.model, model, True
@@ -194,13 +194,20 @@ class Tracer(Subscriber):
         if is_write(op.name):
             self.steps.note_update([op.inputs[0].serial])
 
+    def line_reached(self, frame: FrameType) -> None:
+        self.trace.lines_run.add(Place(frame.f_code.co_filename, frame.f_lineno))
+
+    def _note_training(self, site: Site) -> None:
+        self.trace.lines_run.update(site.caller)
+        self.trace.training_files.update(place.file for place in site.caller)
+
     @property
     def _script_wants_graphs(self) -> bool:
         return self._eager is not None and not self._eager.is_chosen_by_script
 
     def _is_anything_awaited(self) -> bool:
         with self.ops.muted():
-            if self.keras_objects.waiting_optimizers(self._training_lines):
+            if self.keras_objects.waiting_optimizers():
                 return True
             return any(subscriber.is_waiting() for subscriber in self._subscribers)
 

@@ -161,6 +161,9 @@ class Trace:
         #: The call of `fit` that is running or has raised, if its data has no targets.
         self.fit_without_targets: Optional[Place] = None
         self.has_fit_raised = False
+        #: The user's lines that are known to have run, and the files of those that train.
+        self.lines_run: Set[Place] = set()
+        self.training_files: Set[str] = set()
         #: The user's lines that would be part of a graph, each with the graph calls that ran it.
         self.graph_lines: Dict[Tuple[UserFunction, int], Set[int]] = {}
         #: The lines at which a tensor decided an `if`. AutoGraph turns these into `tf.cond`.

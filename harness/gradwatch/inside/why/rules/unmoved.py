@@ -7,7 +7,7 @@ sets it, or it holds the data. Its name plays no part.
 from collections import Counter
 from functools import reduce
 from operator import mul
-from typing import Iterable, Iterator, Optional, Set
+from typing import Iterable, Iterator, Optional
 
 from gradwatch.inside.intercept.places import Place
 from gradwatch.inside.source import queries
@@ -48,10 +48,10 @@ class _Explainer:
         self._weights = [weight for weight in list(loop.reached) if weight.is_meant_to_train]
         self._trained = [weight for weight in list(loop.reached) if weight.value in loop.sources]
         self._trains_layers = any(weight.layer for weight in self._trained)
-        executed = {place for caller in list(trace.loops) for place in caller}
-        self._files: Set[str] = {place.file for place in executed}
-        self._files |= {w.made_at.file for w in list(trace.weights.values()) if w.made_at}
-        self._may_train_later = trace.is_cut_short and queries.has_other_training(executed)
+        files = set(trace.training_files)
+        self._files = files | {w.made_at.file for w in list(trace.weights.values()) if w.made_at}
+        has_more = queries.has_other_training(files, trace.lines_run)
+        self._may_train_later = trace.is_cut_short and has_more
         # Whether each layer, or each variable outside a layer, is still as it was first drawn.
         self._random = {w.layer or w for w in self._weights if w.is_at_random_start}
         self._random -= {w.layer or w for w in self._weights if w.has_moved}
