@@ -173,7 +173,8 @@ def _pair(table: object, entries: dict[str, Pinned], toml: TomlText) -> Pinned:
     if not re.fullmatch(r"\d{1,4}\.\d{1,4}\.\d{1,4}", declared.keras):
         problem = f"'{declared.keras}' is no exact version of Keras. Write it like \"3.16.0\"."
         raise toml.error("keras", problem)
-    return entries[declared.release].with_keras(declared.keras, declared.date)
+    release = entries[declared.release]
+    return release.with_keras(declared.keras, max(declared.date, release.date))
 
 
 def _profile(name: str, table: object, toml: TomlText) -> Profile:

@@ -78,8 +78,7 @@ def own_diff(project: Project, old: str, new: str, profile: str | None = None) -
     others = [d for side in (before, after) for d in profiles if d.environment.release == side.name]
     others = [doc for doc in others if doc.name not in (before.name, after.name)]
     cases = [_with_profiles(each, others, before.name) for each in cases]
-    if after.environment.has_keras_3:
-        cases = [_with_keras_advice(each, archive) for each in cases]
+    cases = [_with_keras_advice(each, before, after, archive) for each in cases]
     findings = changes_between(old_sweep, new_sweep) if old_sweep and new_sweep else []
     compared = len(before.cases.keys() & after.cases.keys())
     if old_sweep and new_sweep:
@@ -98,8 +97,11 @@ def _with_profiles(item: CaseChange, others: Sequence[Document], old: str) -> Ca
     return replace(item, in_profiles=verdicts)
 
 
-def _with_keras_advice(item: CaseChange, archive: Archive) -> CaseChange:
-    if item.case is None or item.after.verdict != "affected":
+def _with_keras_advice(
+    item: CaseChange, old: Document, new: Document, archive: Archive
+) -> CaseChange:
+    affected = new if item.after.verdict == "affected" else old
+    if item.case is None or not affected.environment.has_keras_3:
         return item
     return replace(item, keras_advice=CaseHistory(item.case, archive).keras_advice)
 

@@ -83,7 +83,7 @@ def track(
         for entry in load_matrix(project.matrix).entries:
             attempt(entry.name, functools.partial(complete_release, project, entry, listener.say))
         record_each(_release_steps(project, recorder, listener.say))
-        record_each(_pair_steps(project, recorder, listener.say))
+        attempt("pairs", lambda: record_each(_pair_steps(project, recorder, listener.say)))
     if nightly:
         matrix = load_matrix(project.matrix)
         names = [NIGHTLY, f"{matrix.names[-1]}+{KERAS_NIGHTLY}"] if matrix.pairs else [NIGHTLY]

@@ -99,7 +99,8 @@ def _title(upgrade: Upgrade) -> str:
         for side in sides
     )
     moved = moved_libraries(*sides)
-    return f"TensorFlow {before} to {after}" + (f" ({', '.join(moved)})" if moved else "")
+    versions = before if before == after and moved else f"{before} to {after}"
+    return f"TensorFlow {versions}" + (f" ({', '.join(moved)})" if moved else "")
 
 
 def _limits(upgrade: Upgrade) -> Iterator[str]:

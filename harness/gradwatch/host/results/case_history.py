@@ -58,7 +58,9 @@ class CaseHistory(History):
         last, points = timeline.affected[-1].points, timeline.points
         if timeline.is_fixed and last[-1].is_of_keras:
             fixed = points[points.index(last[-1]) + 1].environment.series("keras")
-            return f"Upgrading Keras alone cures it: install `keras>={fixed}`."
+            has_keras_2 = not timeline.affected[0].points[0].is_of_keras
+            lead = "From TensorFlow 2.16, upgrading" if has_keras_2 else "Upgrading"
+            return f"{lead} Keras alone cures it: install `keras>={fixed}`."
         earlier = points[: points.index(last[0])]
         if not (timeline.affects_latest and earlier and earlier[-1].is_of_keras):
             return None
