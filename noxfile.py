@@ -16,6 +16,7 @@ ROOT = Path(__file__).parent
 RESULTS = ROOT / "build" / "results"
 MATRIX = nox.project.load_toml(ROOT / "harness" / "matrix.toml")
 NAMES = [str(entry["name"]) for entry in MATRIX["environment"]]
+PAIRS = [f"{pair['release']}+keras=={pair['keras']}" for pair in MATRIX.get("pair", ())]
 LATEST = max(NAMES, key=lambda name: [int(part) for part in name.split(".")])
 QUICK = [LATEST if name == "latest" else name for name in MATRIX["quick"]]
 
@@ -45,7 +46,9 @@ def add_matrix_session(name: str) -> None:
         run(session, "pytest", "cases", *options, *session.posargs)
 
     cases.__doc__ = f"Run the cases on TensorFlow {name}."
-    tags = ["matrix", "quick"] if name in QUICK else ["matrix"]
+    tags = ["pairs" if name in PAIRS else "matrix"]
+    if name in QUICK:
+        tags.append("quick")
     nox.session(name=f"tf-{name}", tags=tags, default=name in QUICK)(cases)
 
 
@@ -54,19 +57,21 @@ def add_sweep_session(name: str) -> None:
         skip_without_a_build(session, name)
         forget_earlier_results()
         options = ["--tf", name, "--output", str(RESULTS / "sweep")]
+        if name in PAIRS:
+            options += ["keras", "--mode", "reverse"]
         run(session, "gradwatch", "sweep", *options, *session.posargs)
 
-    sweep.__doc__ = f"Check every API on TensorFlow {name}."
+    sweep.__doc__ = f"Check {'the Keras APIs' if name in PAIRS else 'every API'} on {name}."
     nox.session(name=f"sweep-{name}", tags=["sweep"], default=False)(sweep)
 
 
-for environment in NAMES:
+for environment in (*NAMES, *PAIRS):
     add_matrix_session(environment)
     if not environment.startswith("1."):
         add_sweep_session(environment)
 
 
-@nox.session(tags=["matrix", "quick"])
+@nox.session(tags=["matrix", "pairs", "quick"])
 def summary(session: nox.Session) -> None:
     """Print the report of the cases that were just run."""
     report = ["gradwatch", "report", "--results", str(RESULTS)]
@@ -141,6 +146,12 @@ def bench_compare(session: nox.Session) -> None:
 def bench_search(session: nox.Session) -> None:
     """Score `gradwatch search` on queries in users' own words."""
     run(session, "python", "benchmarks/search.py", *session.posargs)
+
+
+@nox.session(name="bench-inference", default=False)
+def bench_inference(session: nox.Session) -> None:
+    """Run the cases on five unrecorded pairs, and compare with the inferred verdicts."""
+    run(session, "python", "benchmarks/inference.py", *session.posargs)
 
 
 @nox.session(default=False)

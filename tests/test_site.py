@@ -24,7 +24,7 @@ from test_search_and_diff import TRACEBACK, UNRELATED
 
 pytestmark = pytest.mark.xdist_group("site")
 PAGES = ["index", "overview", "releases", "upgrade", "releases/2.22", "cases/numeric/tnp_hypot"]
-PAGES += ["apis", "apis/tf.linalg.det", "upstream", "guide"]
+PAGES += ["apis", "apis/tf.linalg.det", "upstream", "guide", "keras"]
 SHOWN = "tr[data-id]:visible"
 
 
@@ -110,7 +110,7 @@ def test_the_text_filter_knows_error_messages(visit):
 
 def test_the_site_and_the_command_rank_alike(visit):
     records = Archive.of(shipped_project())
-    index = build_index(records.cases, records.documents, records.sweep(LATEST).apis)
+    index = build_index(records.cases, records.documents, records.sweeps.get(LATEST).apis)
     rows = (ROOT / "benchmarks" / "queries" / "tuning.tsv").read_text().splitlines()
     queries = [row.partition("\t")[0] for row in rows] + [case.title for case in records.cases]
     queries += [TRACEBACK, *UNRELATED, "#37726", "constructor", "é hypo", "tf.nn.leaky_relu NaNs"]
@@ -176,6 +176,17 @@ def test_the_upgrade_view_agrees_with_the_diff_command(visit):
     lost = sum(len(difference["lost_workarounds"]) for difference in differences)
     assert lost and page.locator("#differences .lost").count() == lost
     assert page.url.endswith("?from=2.15&to=2.17")
+
+
+def test_the_site_names_the_keras_that_decides(visit):
+    page = visit("keras.html")
+    page.locator('tr[data-id="keras3/training_false_leaks"] a').click()
+    expect(page.locator(".headline")).to_contain_text("Affected Keras 3.16, with any TensorFlow")
+    expect(page.get_by_label("Keras 3.15: unaffected")).to_be_visible()
+    page = visit("upgrade.html?from=2.19&to=2.19+keras==3.16.0")
+    differences = gradwatch_json("diff", "2.19", "2.19+keras==3.16.0", status=1)["differences"]
+    assert page.locator("#differences li > a").count() == len(differences)
+    expect(page.locator("#differences")).to_contain_text("Pinning Keras alone avoids it")
 
 
 def test_under_a_sub_path_the_button_copies_a_runnable_script(visit, site):

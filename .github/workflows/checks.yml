@@ -64,6 +64,16 @@ jobs:
       - run: uv pip install --python with-tensorflow tensorflow
       - run: uv run gradwatch run tape/concat_outside_tape --python with-tensorflow
 
+  inference:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@v7
+      - run: uv run nox -s bench-inference
+
   releases:
     runs-on: ubuntu-24.04
     outputs:
@@ -76,7 +86,7 @@ jobs:
       - id: list
         shell: bash
         run: |
-          names=$(uv run gradwatch env list --json | jq -c 'map(.name)')
+          names=$(uv run gradwatch env list --tf all,pairs --json | jq -c 'map(.name)')
           echo "names=$names" >> "$GITHUB_OUTPUT"
 
   # Environments are built, not cached: together they are more than twice GitHub's 10 GB cache.
@@ -97,7 +107,10 @@ jobs:
           persist-credentials: false
       - uses: astral-sh/setup-uv@v7
       - run: uv run nox -s "tf-$RELEASE"
-      - run: uv run pytest tests/test_inside.py --releases "$RELEASE"
+      - if: ${{ !contains(matrix.tf, '+keras') }}
+        run: uv run pytest tests/test_inside.py --releases "$RELEASE"
+      - if: ${{ contains(matrix.tf, '+keras') }}
+        run: uv run nox -s "sweep-$RELEASE" -- --output build/sweep
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

@@ -13,6 +13,10 @@
 # ]
 # keywords = "multi gpu identical correlated random numbers noise augmentation regularization"
 # timeout = 60
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: aggregation=MEAN and a non-floating dtype is not supported"
+# reason = "Keras 3.7 cannot create the integer state of a seed generator under a strategy."
 # ///
 """Dropout draws the same mask on every replica.
 

@@ -11,6 +11,10 @@
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/75032"]
 # symptoms = ["none"]
 # requires = { repro_loaded = ["keras>=3"] }
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: NoneType copy mode not allowed"
+# reason = "With NumPy 1, Keras 3.16 cannot turn a variable into an array."
 # ///
 """Grad-CAM gets None from a Keras 3 Sequential model that was built twice.
 

@@ -7,6 +7,10 @@
 # apis = ["keras.layers.MultiHeadAttention", "keras.models.load_model"]
 # keywords = "trainable False ignored transformer backbone fine-tuning unfrozen clone_model"
 # symptoms = ["unmet"]
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: NoneType copy mode not allowed"
+# reason = "With NumPy 1, Keras 3.16 cannot turn a variable into an array."
 # ///
 """A MultiHeadAttention layer that is frozen before it is built still trains.
 

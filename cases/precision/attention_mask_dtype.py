@@ -11,6 +11,10 @@
 # symptoms = ["raises InvalidArgumentError: expected to be a half tensor but is a float tensor"]
 # apis = ["keras.layers.Attention", "keras.layers.AdditiveAttention"]
 # keywords = "fp16 half mixed precision mask_zero padding luong bahdanau dtype mismatch"
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: you cannot mix tensors and non-tensors"
+# reason = "Early Keras 3 refuses a list of masks that holds None."
 # ///
 """Attention layers fail on a mask under mixed_float16.
 

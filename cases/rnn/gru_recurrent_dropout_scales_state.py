@@ -11,6 +11,10 @@
 # symptoms = ["wrong"]
 # apis = ["keras.layers.GRU"]
 # keywords = "exploding loss huge output nan does not converge long sequence variational"
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: Unrecognized keyword arguments passed to GRU"
+# reason = "Early Keras 3 has no `implementation` argument."
 # ///
 """A GRU's recurrent_dropout corrupts the state that it carries forward.
 

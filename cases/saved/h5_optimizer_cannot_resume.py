@@ -10,6 +10,10 @@
 #   "raises NotImplementedError: numpy() is only available when eager execution is enabled",
 # ]
 # eager = false
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: NoneType copy mode not allowed"
+# reason = "With NumPy 1, Keras 3.16 cannot turn a variable into an array."
 # ///
 """A model loaded from an .h5 file cannot go on training in Keras 3.
 

@@ -8,6 +8,14 @@
 # keywords = "activity_regularizer sparsity penalty missing model.losses empty get_config"
 # symptoms = ["wrong"]
 # eager = false
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: NoneType copy mode not allowed"
+# reason = "With NumPy 1, Keras 3.16 cannot turn a variable into an array."
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises TypeError: Could not locate function 'identity'"
+# reason = "Early Keras 3 does not find a Lambda's function in `custom_objects`."
 # ///
 """A Lambda layer loses its activity regularizer when the model is saved.
 

@@ -7,6 +7,10 @@
 # keywords = "fine-tune lower lr ignored overwritten reverts best checkpoint restore diverges"
 # symptoms = ["wrong"]
 # eager = false
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: NoneType copy mode not allowed"
+# reason = "With NumPy 1, Keras 3.16 cannot turn a variable into an array."
 # ///
 """load_weights replaces the learning rate that was just given to compile.
 

@@ -7,6 +7,10 @@
 # apis = ["keras.Model.load_weights", "keras.Model.save_weights"]
 # keywords = "Skipping variable loading for optimizer warning resume checkpoint adam moments reset"
 # symptoms = ["wrong"]
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: NoneType copy mode not allowed"
+# reason = "With NumPy 1, Keras 3.16 cannot turn a variable into an array."
 # ///
 """load_weights does not restore the state of an optimizer that has not yet stepped.
 

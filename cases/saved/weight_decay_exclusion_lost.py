@@ -7,6 +7,10 @@
 # apis = ["keras.optimizers.AdamW", "keras.models.load_model"]
 # keywords = "exclude_from_weight_decay resume checkpoint bias layer norm gamma shrinks no_decay"
 # symptoms = ["wrong"]
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: NoneType copy mode not allowed"
+# reason = "With NumPy 1, Keras 3.16 cannot turn a variable into an array."
 # ///
 """Weights that were excluded from weight decay are decayed after loading.
 

@@ -11,6 +11,10 @@
 # """
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/31542"]
 # symptoms = ["raises AttributeError: object has no attribute '_get_writer'"]
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: NoneType copy mode not allowed"
+# reason = "With NumPy 1, Keras 3.16 cannot turn a variable into an array."
 # ///
 """A TensorBoard subclass that logs gradients through _get_writer breaks.
 

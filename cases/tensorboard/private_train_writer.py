@@ -12,6 +12,10 @@
 # upstream = ["https://github.com/tensorflow/tensorflow/issues/31542"]
 # symptoms = ["unmet"]
 # requires = { nonfix_path = ["keras>=3"] }
+#
+# [[tool.gradwatch.blocked]]
+# symptom = "raises ValueError: NoneType copy mode not allowed"
+# reason = "With NumPy 1, Keras 3.16 cannot turn a variable into an array."
 # ///
 """Gradient histograms tagged by weight.name mix up layers on Keras 3.
 
