@@ -88,7 +88,7 @@ def build_index(
     gains = [1 + _GAIN_FOR_EACH_REPORT * min(len(case.upstream), _MOST_REPORTS) for case in cases]
     of_cases = builder.collection({case.id: _case_fields(case, documents) for case in cases}, gains)
     for position, case in enumerate(cases):
-        for number in {*numbers_in(" ".join(case.upstream))}:
+        for number in sorted({*numbers_in(" ".join(case.upstream))}):
             # Among the cases that link to one report, the case with the fewest links ranks first.
             score = _REPORT_SCORE - len(case.upstream)
             of_cases.postings.setdefault(number, [_REPORT_SCORE]).extend([position, score])
