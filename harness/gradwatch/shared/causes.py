@@ -603,9 +603,9 @@ _ROWS = (
     ),
     Cause(
         "cannot_tell tracing_failed",
-        "the script runs as written, but run eagerly for tracing it "
-        "{error}; so only the values of its gradients were checked, and not whether "
-        "each weight is trained",
+        "the script runs as written, but fails when it runs eagerly for tracing, so only the "
+        "values of its gradients were checked, and not whether each weight is trained. "
+        "Run eagerly, it {error}",
     ),
     Cause(
         "cannot_tell graphs",
