@@ -17,7 +17,7 @@ from gradwatch.inside.source.dataflow import (
 
 _TRAINING_CALLS = ("gradient", "gradients", "minimize", "fit", "train_on_batch")
 UPDATE_CALLS = ("apply_gradients", "apply", "minimize", "assign_sub", "assign_add", "assign")
-_SETTERS = ("assign", "assign_add", "assign_sub", "set_value", "set_weights", "load_weights")
+_SETTERS = ("assign", "assign_add", "assign_sub", "set_value", "set_weights")
 
 
 def method_calls(node: ast.AST, methods: Iterable[str]) -> Iterator[ast.Call]:

@@ -118,8 +118,7 @@ class _Explainer:
         if set_at is not None and self._is_new_head(weight):
             return diagnose("frozen", place).about(weight.name)
         frozen, total = self._frozen_at_random, _size(self._weights)
-        is_random = weight.layer in self._random and not self._is_copied_or_data(weight)
-        if is_random and self._trains_layers and 2 * frozen > total:
+        if weight.layer in self._random and self._trains_layers and 2 * frozen > total:
             found = diagnose("frozen", place, "random", frozen=frozen, total=total)
             return found.about(weight.name)
         return diagnose("frozen", place).about(weight.name, is_remark=True)
