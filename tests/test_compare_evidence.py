@@ -191,7 +191,10 @@ def test_augmentation_needs_the_batches_only_on_another_keras(team):
     ("parts", "obstacle"),
     [
         ({"is_due": "step % 64 == 63"}, "no variable was updated"),
-        ({"more": "later = tf.keras.optimizers.Adam()"}, "made at train.py:5 has not updated"),
+        (
+            {"more": "later = tf.keras.optimizers.Adam(); held = [later]"},
+            "made at train.py:5 has not updated",
+        ),
         ({"terms": "weight**2 + tf.sqrt(1.5 - step)"}, "in step 3, the loss is NaN"),
         ({"terms": "tf.sqrt(tf.abs(weight - 1))"}, "in step 1, the gradient of weight is NaN"),
     ],

@@ -124,7 +124,7 @@ def check(
 @contextlib.contextmanager
 def _without_tensor_float_32() -> Iterator[None]:
     """Recent GPUs round the inputs of float32 matmuls and convolutions to 10 bits by default."""
-    config = tf.config.experimental
+    config: Any = getattr(getattr(tf, "config", None), "experimental", None)
     # TensorFlow has had the setting since 2.4.
     was_on = getattr(config, "tensor_float_32_execution_enabled", lambda: False)()
     if was_on:
