@@ -1,6 +1,7 @@
 """watch() passes only what it saw, and judges intent by what happens to a weight."""
 
 import functools
+import gc
 import runpy
 import threading
 import unittest
@@ -82,6 +83,18 @@ def test_an_optimizer_that_only_compile_made_is_not_waited_for():
         model = built(layers.Dense(1))
         model.compile("rmsprop", "mse")
         descend(lambda: error(model(X)), model.weights, steps=100)
+
+    assert passes(train).report().steps == 5
+
+
+def test_the_optimizer_that_keras_makes_to_save_a_model_is_not_waited_for():
+    def train():
+        model = built(layers.Dense(1))
+        model.compile(SGD(0.01), "mse")
+        # The throwaway optimizer lives until a collection happens to find it.
+        gc.disable()
+        model.save_weights("first.weights.h5")
+        model.fit(X, Y, epochs=9, verbose=0)
 
     assert passes(train).report().steps == 5
 

@@ -107,7 +107,7 @@ class KerasObjects(Listener):
             record = self.optimizer(part)
             record.made_at = None if _is_in_library_call("load_model") else place
             self._trace.optimizers.append(record)
-            if _is_in_library_call("compile", "from_config") or (place and is_never_read(place)):
+            if _is_made_by_keras() or (place and is_never_read(place)):
                 self._not_awaited.add(record)
 
     def model_compiled(self, model: Any) -> None:
@@ -147,11 +147,22 @@ def maker_of(part: Any) -> Optional[Place]:
     return None
 
 
-def _is_in_library_call(*functions: str) -> bool:
+def _is_made_by_keras() -> bool:
+    """Keras makes optimizers in `compile`, and a throwaway one each time that it saves a model."""
     for frame in frames():
         if is_user_file(frame.f_code.co_filename):
             break
-        if frame.f_code.co_name in functions:
+        is_constructor = frame.f_code.co_name in ("__init__", "__new__", "__call__")
+        if not is_constructor and "keras." in str(frame.f_globals.get("__name__")):
+            return True
+    return False
+
+
+def _is_in_library_call(function: str) -> bool:
+    for frame in frames():
+        if is_user_file(frame.f_code.co_filename):
+            break
+        if frame.f_code.co_name == function:
             return True
     return False
 
