@@ -217,6 +217,15 @@ def test_moving_statistics_that_end_as_nan():
     ]
 
 
+def test_a_finite_statistic_does_not_hide_a_broken_one_of_the_same_name():
+    def train():
+        w, means = tf.Variable(1.0), [tf.Variable(0.0, False, name="mean") for _ in range(2)]
+        descend(lambda: w * w, [w], steps=2)
+        means[0].assign(np.nan)
+
+    assert causes(train) == ["non_finite"]
+
+
 def in_a_thread(work):
     thread = threading.Thread(target=work)
     thread.start()

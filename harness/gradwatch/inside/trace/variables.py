@@ -46,14 +46,17 @@ class FinalValues(Subscriber):
         if not tf.executing_eagerly():
             return
         found = self._tracer.trace.non_finite_variables
+        broken: Dict[str, NonFiniteVariable] = {}
         for key, (reference, name, made_at, may_be_infinite) in list(self._watched.items()):
             variable = reference()
             if variable is None:
                 self._watched.pop(key, None)
             elif self._is_broken(variable, may_be_infinite):
-                found[name] = NonFiniteVariable(made_at, was_trained=key in self._trained)
+                broken[name] = NonFiniteVariable(made_at, was_trained=key in self._trained)
             else:
                 found.pop(name, None)
+        # Several variables may have one name, and a finite one must not hide a broken one.
+        found.update(broken)
 
     def variable_made(self, variable: Any) -> None:
         if not _is_readable(variable) or not tf.executing_eagerly():
