@@ -122,6 +122,14 @@ def built_for(optimizer: Any) -> List[Any]:
     return list(getattr(optimizer, "_trainable_variables", ()))
 
 
+def trainable_variables(model: Any) -> List[Any]:
+    try:
+        return list(model.trainable_variables)
+    # Keras 2 refuses to list the weights of a model that is not built.
+    except ValueError:
+        return []
+
+
 def trainable_by_design(layer: Any) -> List[Any]:
     """The layer's own weights that train unless it is frozen."""
     held = vars(layer)

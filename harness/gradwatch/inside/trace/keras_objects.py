@@ -83,7 +83,7 @@ class KerasObjects(Listener):
             if record is None or record in self._stepped or not record.made_at:
                 continue
             # A model may be compiled only for `evaluate`, and be trained by another optimizer.
-            keys = {variable_key(weight) for weight in _trainable_weights(model)}
+            keys = {variable_key(weight) for weight in keras_private.trainable_variables(model)}
             wrapped = map(self.optimizer, keras_private.inner_optimizers(optimizer))
             waiting.difference_update([record, *wrapped])
             has_work = bool(keys) and keys.isdisjoint(self._applied_variables)
@@ -165,11 +165,3 @@ def _is_in_library_call(function: str) -> bool:
         if frame.f_code.co_name == function:
             return True
     return False
-
-
-def _trainable_weights(model: Any) -> List[Any]:
-    try:
-        return list(model.trainable_weights)
-    # Keras 2 refuses to list the weights of a model that is not built.
-    except ValueError:
-        return []

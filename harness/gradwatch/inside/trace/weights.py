@@ -41,7 +41,7 @@ class WeightRecorder(Subscriber):
         with self._ops.muted():
             self._note_movement()
             for record, model in list(self._models.items()):
-                listed = self._ops.values_of(_trainable_variables(model))
+                listed = self._ops.values_of(keras_private.trainable_variables(model))
                 record.trainable_variables = frozenset(listed)
 
     def variable_read(self, variable: Any) -> None:
@@ -187,14 +187,6 @@ def _owners() -> List[Any]:
                     owners.pop()
                 owners.append(owner)
     return owners
-
-
-def _trainable_variables(model: Any) -> List[Any]:
-    try:
-        return list(model.trainable_variables)
-    # Keras 2 refuses to list the weights of a model whose build failed.
-    except ValueError:
-        return []
 
 
 def _checksum(array: Any) -> int:
