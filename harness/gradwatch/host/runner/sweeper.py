@@ -34,7 +34,7 @@ from gradwatch.shared.protocol.messages import (
 )
 
 # Calls that share a process share its traces, and its memory grows with each.
-_CALLS_PER_FORK = 40
+_CALLS_PER_FORK = 100
 _CALLS_PER_INTERPRETER = 150
 # A variation has a few checks, where a listed call has hundreds.
 _VARIATIONS_PER_PROCESS = 500
@@ -124,16 +124,17 @@ class Sweeper:
     def _task(
         self, call: Call, cells: list[tuple[str, str]], only: set[str] | None = None
     ) -> CheckCall:
+        """With `only`, the task is a retrial at those points, in which nothing is shared."""
         import numpy as np
 
         points = call.values()
-        points = {name: values for name, values in points.items() if not only or name in only}
+        points = {name: values for name, values in points.items() if only is None or name in only}
         columns = map(np.stack, zip(*points.values(), strict=True))
         inputs = list(map(Input, call.signature.domains, columns))
         paths = self._paths if is_own(call.api) else []
         # A team's op may branch on its whole input, which a batch of points would hide.
-        may_batch = only is None and not is_own(call.api) and not call.variation
-        how = paths, may_batch, call.variation
+        may_share = only is None and not is_own(call.api)
+        how = paths, may_share and not call.variation, call.variation, may_share
         return CheckCall(source_of(call), inputs, list(points), cells, {}, *how)
 
     def _retrial(
@@ -141,7 +142,8 @@ class Sweeper:
     ) -> CheckCall:
         """Return a task that repeats, one point at a time, what fails now or in the baseline."""
         if call.variation:
-            return self._task(call, call.cells_in(modes) if result.refusal is None else [])
+            all_cells = call.cells_in(modes) if result.refusal is None else []
+            return self._task(call, all_cells, {*call.values()})
         suspects = [check for each in (result, baseline) for check, _ in each.failed()]
         cells = {(check.mode, check.dtype) for check in suspects if result.refusal is None}
         # A narrow dtype is judged against float64, so that is run too.

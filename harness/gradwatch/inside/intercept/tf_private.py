@@ -26,6 +26,14 @@ def _module(*candidates: str) -> Any:
     return importlib.import_module("tensorflow.python." + candidates[-1])
 
 
+def module_if_present(name: str) -> Any:
+    """Import a module of `tensorflow.python`, or return None if this release lacks it."""
+    try:
+        return _module(name)
+    except ImportError:
+        return None
+
+
 _ops = _module("framework.ops")
 _nest = _module("util.nest")
 _execute = _module("eager.execute").quick_execute
@@ -367,11 +375,6 @@ def report_gradient_lookups(patches: Patches, on_lookup: Callable[[str], None]) 
         return found
 
     patches.wrap(type(_ops._gradient_registry), "lookup", lookup)
-
-
-def forget_forward_mode_traces() -> None:
-    """After 32 traces of an op forward mode drops static shapes, which changes later results."""
-    getattr(_module("eager.forwardprop"), "_TRACE_COUNT", {}).clear()
 
 
 def end_while_loops(patches: Patches, on_entry: Callable[[], Callable[[], bool]]) -> None:

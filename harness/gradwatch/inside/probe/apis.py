@@ -2,7 +2,7 @@
 
 from typing import Union
 
-from gradwatch.inside.intercept import setup
+from gradwatch.inside.intercept import shared_work
 from gradwatch.inside.probe.child import Outbox
 from gradwatch.inside.sweep.checks import check_call
 from gradwatch.inside.sweep.inventory import list_apis
@@ -13,5 +13,5 @@ def run(task: Union[CheckCall, ListApis], outbox: Outbox) -> None:
     if isinstance(task, ListApis):
         outbox.publish(list_apis(task))
     else:
-        setup.seed_generators()
+        shared_work.begin_call(task.may_share)
         outbox.publish(check_call(task, outbox.progress))

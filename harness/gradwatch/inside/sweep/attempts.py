@@ -114,8 +114,9 @@ class Attempts:
         """Run `step` at every point. If it fails at the generic one, the others are not tried."""
         label, count = f"{mode} {call.dtype}", len(self._points)
         whole = _blank(call, count, widths)
-        # XLA takes longer to compile a batch than to run its points one by one.
-        if call.is_batched and mode != "xla" and not self.begin(f"{label} {_ALL_POINTS}"):
+        # Tracing and compiling a batch takes longer than running its points one by one.
+        is_batched = call.is_batched and mode not in ("graph", "xla")
+        if is_batched and not self.begin(f"{label} {_ALL_POINTS}"):
             try:
                 _fill(whole, slice(None), call.measure(step, call.points))
                 return Attempt(whole, {}, list(range(count)))

@@ -41,7 +41,6 @@ _DRIFT_GAIN = 16
 
 def check_call(task: CheckCall, progress: Callable[[str], None]) -> CallChecks:
     sys.path += [path for path in task.paths if path not in sys.path]
-    tf_private.forget_forward_mode_traces()
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         # A kernel that has nothing to compute, as for an empty batch, may leave its output unset.

@@ -36,7 +36,7 @@ class FlatCall:
         values = [pick(given.values) for given in task.inputs]
         generic = [_tensor(value[0], tf.as_dtype(dtype)) for value in values]
         self._weights: Tensors = []
-        self.modes = Modes(call, self._weights, bool(task.paths), task.variation)
+        self.modes = Modes(call, self._weights, bool(task.paths), task.variation, task.may_share)
         self._outputs = self.modes.outputs(generic)
         sizes = [np.size(output.numpy()) for output in self._outputs]
         if not (sizes if task.variation else sum(sizes)):
@@ -53,6 +53,7 @@ class FlatCall:
         self.precision = precision_of(*(t.dtype.name for t in (*self._sources, *self._outputs)))
         self.cotangent, self.direction = _draw(self._outputs, 0), _draw(self._sources, 1)
         self._constants: Dict[int, Tuple[Tensors, Tensors]] = {}
+        self._measured: Dict[Tuple[Step, bytes], Measured] = {}
         self._assigned = b""
         self.is_batched = False
 
@@ -67,6 +68,7 @@ class FlatCall:
     def ignore_outputs(self, is_ignored: Array) -> None:
         self.cotangent = np.where(is_ignored, 0, self.cotangent)
         self._constants.clear()
+        self._measured.clear()
 
     def can_batch(self) -> bool:
         """Whether stacking several points along a new first axis gives each point's own result."""
@@ -83,7 +85,13 @@ class FlatCall:
         return bool(np.allclose(together, alone, rtol=self.precision.rtol / 100, atol=0))
 
     def measure(self, step: Step, rows: Array) -> Measured:
-        """Run `step` at the point in each row. Several rows run as one batch."""
+        """Run `step` at the point in each row, unless it has run there. Rows run as one batch."""
+        key = step, rows.tobytes()
+        if key not in self._measured:
+            self._measured[key] = self._run(step, rows)
+        return self._measured[key]
+
+    def _run(self, step: Step, rows: Array) -> Measured:
         count = len(rows)
         batch = 0 if count == 1 else -(-count // _BATCH) * _BATCH
         padded = np.vstack([rows, *[rows[:1]] * (batch - count)]) if batch else rows[0]

@@ -6,6 +6,8 @@ from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
 
 import tensorflow as tf
 
+from gradwatch.inside.intercept import shared_work
+from gradwatch.inside.intercept.shared_trace import SharedTrace
 from gradwatch.shared.numeric.sweep_grid import UNKNOWN_BATCH, UNKNOWN_LENGTHS
 
 Tensors = List[Any]
@@ -28,10 +30,17 @@ class Operands(NamedTuple):
 
 class Modes:
     def __init__(
-        self, call: Callable[..., Any], weights: Tensors, autograph: bool, variation: str = ""
+        self,
+        call: Callable[..., Any],
+        weights: Tensors,
+        autograph: bool,
+        variation: str = "",
+        may_share: bool = False,
     ) -> None:
         self._call, self._weights, self._autograph = call, weights, autograph
-        self._variation = variation
+        self._variation, self._may_share = variation, may_share
+        self._steps = functools.lru_cache(maxsize=None)(self._make_step)
+        self._traces = functools.lru_cache(maxsize=None)(SharedTrace)
 
     def outputs(self, inputs: Tensors) -> Tensors:
         """Run the call, and return its floating-point outputs as dense tensors."""
@@ -44,26 +53,32 @@ class Modes:
         With no argument chosen, it runs just the forward pass. The result is None if this release
         lacks the mode. An unknown mode is a KeyError.
         """
-        derive = {
-            "reverse": self._reverse,
-            "graph": self._reverse,
-            "xla": self._reverse,
-            "forward": self._forward,
-            "second": self._second,
-        }[mode]
+        return self._steps(mode, tuple(chosen))
+
+    def _make_step(self, mode: str, chosen: Sequence[int]) -> Optional[Step]:
+        if mode in ("graph", "xla"):
+            return self._traced(mode, chosen)
+        derive = {"reverse": self._reverse, "forward": self._forward, "second": self._second}[mode]
 
         def step(operands: Operands) -> Tuple[Tensors, List[Tensors]]:
             return derive(operands, chosen) if chosen else self._forward_pass(operands)
 
-        if mode == "graph" and self._variation in (UNKNOWN_LENGTHS, UNKNOWN_BATCH):
-            return functools.partial(self._with_unknown_lengths, step)
-        if mode == "graph":
-            return tf.function(step, autograph=self._autograph)  # type: ignore[no-any-return]
-        if mode == "xla":
-            jit = dict.fromkeys(_JIT_OPTIONS[:1], True)
-            return tf.function(step, autograph=self._autograph, **jit) if jit else None
         has_forward_mode = hasattr(getattr(tf, "autodiff", None), "ForwardAccumulator")
         return step if mode != "forward" or has_forward_mode else None
+
+    def _traced(self, mode: str, chosen: Sequence[int]) -> Optional[Step]:
+        step = self._steps("reverse", chosen)
+        assert step is not None
+        if mode == "graph" and self._variation in (UNKNOWN_LENGTHS, UNKNOWN_BATCH):
+            return functools.partial(self._with_unknown_lengths, step)
+        if self._may_share and shared_work.IS_POSSIBLE:
+            trace = self._traces(step)
+            run = trace.in_graph if mode == "graph" else trace.under_xla
+            return lambda operands: run(operands._replace(directions=[]))
+        if mode == "graph":
+            return tf.function(step, autograph=self._autograph)  # type: ignore[no-any-return]
+        jit = dict.fromkeys(_JIT_OPTIONS[:1], True)
+        return tf.function(step, autograph=self._autograph, **jit) if jit else None
 
     def _with_unknown_lengths(
         self, step: Step, operands: Operands

@@ -4,6 +4,7 @@ Most gradients are right, and one central difference along a random direction sh
 where a claim disagrees is the gradient taken entry by entry, with kink detection.
 """
 
+import functools
 from typing import Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
@@ -58,7 +59,9 @@ class Reference:
         self.values = function(points)
         self._magnitudes = _largest(np.hstack([points, self.values]))[:, None]
         self._screened: Dict[int, Tuple[Array, Array, Array]] = {}
-        self._exact: Dict[Tuple[int, int], Optional[Estimate]] = {}
+        # Every mode and dtype asks for the same differences.
+        self._gradient = functools.lru_cache(maxsize=None)(self._find_gradient)
+        self._along_direction = functools.lru_cache(maxsize=None)(self._find_along_direction)
 
     def screen(self, part: int, claims: Array) -> None:
         """Test the gradients by one argument with a single difference at each point.
@@ -78,9 +81,6 @@ class Reference:
         is_right = np.abs(misses) <= 10 * self.precision.rtol * np.maximum(sizes, _SMALL_GRADIENT)
         is_right &= np.isfinite(sizes) & (gaps <= largest_gap * np.maximum(sizes, 1.0))
         self._screened[part] = is_right, claims, slopes
-
-    def has_truth(self, row: int, part: int) -> bool:
-        return self._gradient(row, part) is not None
 
     def is_smooth(self, row: int, part: int) -> bool:
         """Whether a derivative exists here. This is all that can be asked of one that raised."""
@@ -142,19 +142,19 @@ class Reference:
             return NO_TRUTH
         return RIGHT if _is_near(claims[row], truth.value) else UNDECIDED
 
-    def _gradient(self, row: int, part: int) -> Optional[Estimate]:
-        if (row, part) not in self._exact:
-            self._exact[row, part] = differences.true_gradient(
-                *self._restricted(row, part), self._cotangent, self.precision
-            )
-        return self._exact[row, part]
+    def _find_gradient(self, row: int, part: int) -> Optional[Estimate]:
+        function, point = self._restricted(row, part)
+        return differences.true_gradient(function, point, self._cotangent, self.precision)
 
     def _slope(self, row: int, part: int) -> Optional[Estimate]:
         # Forward mode multiplies the other arguments' slopes by zero, so they must exist too.
-        is_smooth = all(self.has_truth(row, other) for other in range(len(self._parts)))
+        is_smooth = all(self._has_truth(row, other) for other in range(len(self._parts)))
         return self._along_direction(row, part) if is_smooth else None
 
-    def _along_direction(self, row: int, part: int) -> Optional[Estimate]:
+    def _has_truth(self, row: int, part: int) -> bool:
+        return bool(self._screened[part][0][row]) or self._gradient(row, part) is not None
+
+    def _find_along_direction(self, row: int, part: int) -> Optional[Estimate]:
         along = [self._direction[self._parts[part]]]
         found = differences.derivatives(*self._restricted(row, part), along, self.precision)
         return found[0] if found else None

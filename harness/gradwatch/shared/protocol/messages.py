@@ -230,6 +230,8 @@ class CheckCall(NamedTuple):
     may_batch: bool = True
     # For a generated call, one of the ways in `sweep_grid` to check it.
     variation: str = ""
+    # Whether checks may share TensorFlow's kernels and traces, which takes some patches to it.
+    may_share: bool = False
 
 
 class CallChecks(NamedTuple):

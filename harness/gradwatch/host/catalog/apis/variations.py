@@ -40,10 +40,8 @@ def _of_listed(entry: Call) -> Iterator[Call]:
                 name: shape for name, shape in shapes.items() if shape != domains[name].shape
             }
             words = [shape_words(name, shape) for name, shape in changed.items()]
-            # A graph has code of its own to undo broadcasting.
-            is_traced = [*changed.values()] == [_COLUMN] and len(domains) > 1
             if changed:
-                yield _varied(entry, with_shapes(entry.text, changed), words, is_traced=is_traced)
+                yield _varied(entry, with_shapes(entry.text, changed), words)
     if "scales" in entry.vary and has_scales(domains) and "float64" in entry.dtypes:
         yield _varied(entry, entry.text, ["inputs of other scales"], AT_SCALES)
     is_elementwise = [d.kind for d in domains.values()] == ["values"] and "," not in entry.text
@@ -53,7 +51,7 @@ def _of_listed(entry: Call) -> Iterator[Call]:
 
 def _of_choices(entry: Call) -> Iterator[Call]:
     for text, changes in combinations(entry.text):
-        call = _varied(entry, text, changes, is_traced=not changes)
+        call = _varied(entry, text, changes)
         yield call
         if call.variation == PLAIN and not changes:
             yield from _of_listed(call)
@@ -74,9 +72,7 @@ def _unknown(call: Call, text: str, words: Sequence[str]) -> Iterator[Call]:
         yield _varied(call, text, [*words, UNKNOWN_LENGTHS], f"; {UNKNOWN_LENGTHS}")
 
 
-def _varied(
-    entry: Call, text: str, words: Sequence[str], suffix: str = "", *, is_traced: bool = False
-) -> Call:
+def _varied(entry: Call, text: str, words: Sequence[str], suffix: str = "") -> Call:
     signature = parse_signature(text, is_variation=True)
     domains = signature.domains
     special = [
@@ -86,14 +82,13 @@ def _varied(
     ]
     is_large = any(math.prod(domain.shape) > MOST_VALUES for domain in domains.values())
     dtypes = [dtype for dtype in ("float64", "float32") if dtype in entry.dtypes]
-    # A graph's gradient code is the same for both dtypes, and tracing is most of the cost.
-    eager, graph = [("reverse", d) for d in dtypes], [("graph", d) for d in dtypes[-1:]]
+    eager, graph = ([(mode, dtype) for dtype in dtypes] for mode in ("reverse", "graph"))
     if special or is_large or suffix == AT_SCALES:
         variation, cells = EXTREME, eager
     elif suffix:
         variation, cells = suffix.removeprefix("; "), graph
     else:
-        variation, cells = PLAIN, eager + graph if is_traced else eager
+        variation, cells = PLAIN, eager + graph
     usual = [shape_words(name, domain.shape) for name, domain in domains.items()]
     usual += [f"`{constant}`" for constant in signature.constants]
     *some, last = [*special, *words] or usual
