@@ -12,7 +12,7 @@ from typing import Any
 from gradwatch.host.envs.environment import Environment
 from gradwatch.host.errors import HarnessError
 from gradwatch.host.project import PACKAGE
-from gradwatch.host.runner.variables import probe_variables
+from gradwatch.host.runner.variables import FOR_MARKING_MEMORY, probe_variables
 from gradwatch.shared.protocol import wire
 from gradwatch.shared.protocol.messages import Batch, Describe, Description, Fault, Reply
 
@@ -27,11 +27,19 @@ class ProbeDiedError(HarnessError):
 class Probe:
     """Answers one request at a time. It ends by itself if this process is killed."""
 
-    def __init__(self, environment: Environment, overlay: Path | None, *, measuring: bool = True):
+    def __init__(
+        self,
+        environment: Environment,
+        overlay: Path | None,
+        *,
+        measuring: bool = True,
+        marks_memory: bool = False,
+    ):
         self._name = environment.name
         self._scratch = Path(tempfile.mkdtemp(prefix="gradwatch-probe-"))
         self._log = self._scratch / "log"
         start = PROBE_FOLDER / "start.py"
+        variables = probe_variables(environment, overlay, self._scratch, measuring=measuring)
         try:
             with self._log.open("wb") as log:
                 self._process = subprocess.Popen(
@@ -39,7 +47,7 @@ class Probe:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
-                    env=probe_variables(environment, overlay, self._scratch, measuring=measuring),
+                    env=(variables | FOR_MARKING_MEMORY) if marks_memory else variables,
                     start_new_session=True,
                 )
         except OSError as error:

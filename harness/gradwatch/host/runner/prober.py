@@ -20,13 +20,19 @@ class Prober:
         self._target = target
         self._probe: Probe | None = None
         self._preloaded: set[str] = set()
-        self._is_closed = False
+        self._marks_memory = self._is_closed = False
 
     def run(self, batch: Batch) -> list[Reply]:
         try:
             return self._ask(batch)
         except ProbeDiedError:
             return self._ask(batch)
+
+    def set_marks_memory(self, marks_memory: bool) -> None:
+        """Choose whether later batches can fill all new memory with a pattern, which is slower."""
+        if marks_memory != self._marks_memory:
+            self._stop_probe()
+        self._marks_memory = marks_memory
 
     def close(self) -> None:
         self._is_closed = True
@@ -43,7 +49,8 @@ class Prober:
             if not self._preloaded <= needed:
                 self._stop_probe()
             self._preloaded = needed
-        probe = self._probe = self._probe or self._target.start_probe()
+        probe = self._probe or self._target.start_probe(marks_memory=self._marks_memory)
+        self._probe = probe
         try:
             return probe.run(batch)
         except ProbeDiedError:

@@ -158,10 +158,11 @@ class Sweeper:
             return "import tensorflow_probability" in tasks[index].source, *_handling(calls[index])
 
         def work(share: list[int]) -> list[tuple[int, CallChecks]]:
-            needs_tfp, timeout, *_ = kind(share[0])
+            needs_tfp, timeout, _, is_variation = kind(share[0])
             limits, modules = limits_for(self._target, timeout), _modules(self._target, needs_tfp)
             batch = Batch([], limits, modules, fork=fork, shares_process=True)
             with self._prober() as prober:
+                prober.set_marks_memory(is_variation)
                 began = time.monotonic()
                 done = list(self._survive(prober, batch, {i: tasks[i] for i in share}))
             for index in share:

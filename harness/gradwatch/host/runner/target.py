@@ -93,9 +93,11 @@ class Target:
         self._is_measuring = True
         return dataclasses.replace(self.environment, in_effect=self.info.profile or "")
 
-    def start_probe(self, *, measuring: bool = True) -> Probe:
+    def start_probe(self, *, measuring: bool = True, marks_memory: bool = False) -> Probe:
         self.open()
-        return Probe(self.environment, self._overlay, measuring=measuring)
+        return Probe(
+            self.environment, self._overlay, measuring=measuring, marks_memory=marks_memory
+        )
 
     def close(self) -> None:
         self._held.close()

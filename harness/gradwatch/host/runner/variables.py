@@ -26,6 +26,10 @@ _FOR_MEASURING = {
     # Without this, a forked child's malloc tidies its free lists, which copies much of the heap.
     "GLIBC_TUNABLES": "glibc.malloc.mxfast=0:glibc.malloc.hugetlb=1",
 }
+# Each thread's cache of small blocks bypasses the pattern that `fresh_memory` has malloc write.
+FOR_MARKING_MEMORY = {
+    "GLIBC_TUNABLES": f"{_FOR_MEASURING['GLIBC_TUNABLES']}:glibc.malloc.tcache_count=0"
+}
 _FOR_MEASURING_PINNED = {"CUDA_VISIBLE_DEVICES": "-1", **dict(DEFAULT.variables)}
 
 
