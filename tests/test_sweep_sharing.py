@@ -12,7 +12,7 @@ from gradwatch.host.runner.prober import Prober, limits_for
 from gradwatch.host.runner.target import Target
 from gradwatch.shared.numeric.sweep_grid import PLAIN, UNSET_MEMORY
 from gradwatch.shared.protocol.messages import Batch, CheckCall, Input
-from support import LATEST
+from support import LATEST, gradwatch_json
 
 SOURCE = """
 import tensorflow as tf
@@ -98,3 +98,11 @@ def test_memory_that_an_earlier_call_freed_is_marked_too(check):
     empty = "tf.nn.conv2d(tf.ones([1, 1, 2, 1]), tf.reshape(x, [1, 3, 1, 1]), 1, 'VALID')"
     results = check(["reverse"], empty, empty, empty, marks_memory=True)
     assert [list(result.details.values()) for result in results] == [[UNSET_MEMORY]] * 3
+
+
+def test_a_batch_of_points_does_not_hide_a_fault_of_a_vector():
+    """The gradient of `isotonic_regression` is right for a matrix, and wrong for a vector."""
+    options = "--calls=listed", "--mode=reverse,graph", "--no-cache"
+    (document,) = gradwatch_json("sweep", "tf.nn.isotonic_regression", "--tf=2.22", *options)
+    found = {(each["call"], each["mode"], each["outcome"]) for each in document["findings"]}
+    assert ("inputs: real(4)", "reverse", "wrong") in found

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import linecache
 import sys
 import types
@@ -45,7 +46,11 @@ def check_call(task: CheckCall, progress: Callable[[str], None]) -> CallChecks:
         warnings.simplefilter("ignore")
         # A kernel that has nothing to compute, as for an empty batch, may leave its output unset.
         with marked_allocations() if task.variation == PLAIN else contextlib.ExitStack():
-            return _Checker(task, progress).check()
+            checker = _Checker(task, progress)
+            result = checker.check()
+            if checker.may_have_hidden_a_fault():
+                return _Checker(task._replace(may_batch=False), progress).check()
+            return result
 
 
 class _Checker:
@@ -74,6 +79,23 @@ class _Checker:
         is_refused = not calls and all(f.outcome not in _FATAL for f in self._refusals.values())
         refusal = next(iter(self._refusals.values())).detail if is_refused else None
         return CallChecks(arguments, self._outcomes, self._details, sorted(exercised), refusal)
+
+    def may_have_hidden_a_fault(self) -> bool:
+        """Whether a batch of points passed on a tape where one of them fails alone in a graph.
+
+        A gradient can be right for a matrix, and wrong for the vector that the entry has.
+        """
+        for dtype in {dtype for _, dtype in self._task.cells}:
+            call = self._call_in(dtype)
+            grids = (self._outcomes.get(f"{mode} {dtype}", []) for mode in ("reverse", "graph"))
+            pairs = zip(*map(itertools.chain.from_iterable, grids))
+            if (
+                call
+                and call.is_batched
+                and any(a == "ok" and b not in _NO_FAILURE for a, b in pairs)
+            ):
+                return True
+        return False
 
     def _make_call(self, dtype: str) -> Optional[FlatCall]:
         died = self._attempts.begin(f"value {dtype} {self._task.points[0]}")
