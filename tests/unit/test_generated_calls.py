@@ -128,7 +128,7 @@ def test_equal_results_are_stored_once_and_only_then_is_the_format_new(tmp_path)
     document = swept({LISTED: "too close", SCALAR: "ok", EMPTY: "ok", "x: real(2)": "nan"})
     path = tmp_path / "2.9.json"
     path.write_bytes(encode(document))
-    assert read_file(path) == document and path.read_text().count('"passed"') == 1
+    assert read_file(path) == document and path.read_text().count('"x","1.2.1.1"') == 1
     assert document.apis[API].calls[LISTED].outcomes() == {}
     assert encode(swept({LISTED: "ok"})).startswith(b'{"format":1,')
     path.write_bytes(encode(document).replace(b'"shared"', b'"lost"'))
