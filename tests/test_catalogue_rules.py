@@ -56,11 +56,14 @@ def variants_with(outcomes, roles, case, document):
 
 
 def silent_repros(case):
-    """Each repro that is silent anywhere, with the first environment on which it is."""
-    found = {}
+    """Each repro that is silent anywhere, with the first environment on which it is.
+
+    A case that owns findings of the sweep must also be named where its gradient is None or NaN.
+    """
+    found, outcomes = {}, (*SILENT, "none", "nan") if case.owns else SILENT
     for document in RECORDS:
         if document.cases[case.id].verdict == "affected":
-            for name in variants_with(SILENT, ["repro"], case, document):
+            for name in variants_with(outcomes, ["repro"], case, document):
                 found.setdefault(name, document)
     return found
 
@@ -135,6 +138,23 @@ def test_a_rule_names_the_case_at_a_line_of_it(watched, environment, case, varia
 @pytest.mark.parametrize(("environment", "case", "variant"), parameters(healthy_runs()))
 def test_no_rule_fires(watched, environment, case, variant):
     assert watched(environment, case, variant) == []
+
+
+@pytest.mark.parametrize(
+    ("environment", "case_id"),
+    [
+        pytest.param("2.1", "ops/raw_diag_ignores_offset", marks=pytest.mark.thorough),
+        ("2.2", "ops/atan2_broadcast"),
+        ("2.2", "ops/inverse_adjoint"),
+        ("2.2", "tfp/log_add_exp_equal_inputs"),
+        ("2.2", "tfp/negative_binomial_cdf_count"),
+        ("2.2", "tfp/student_t_cdf_at_loc"),
+    ],
+)
+def test_a_rule_names_a_case_that_only_old_releases_have(watched, environment, case_id):
+    (case,) = (each for each in ARCHIVE.cases if each.id == case_id)
+    assert [each["case"] for each in watched(environment, case, "repro")] == [case_id]
+    assert watched(environment, case, "fix") == []
 
 
 def test_few_silent_cases_go_without_a_rule():

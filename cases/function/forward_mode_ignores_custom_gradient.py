@@ -26,6 +26,20 @@
 # outcomes = "nan wrong"
 # modes = "forward"
 # points = "equal zero one two half minus_one one_zero"
+#
+# [[tool.gradwatch.owns]]
+# apis = "tfd.{Beta,StudentT}.entropy tfd.{Beta,BetaBinomial,NegativeBinomial}.log_prob"
+# outcomes = "wrong zero"
+# modes = "forward"
+# points = "equal half one two df=1 total_count=1 total_count=2"
+# tensorflow = "<2.5"
+#
+# [[tool.gradwatch.owns]]
+# apis = "tfd.StudentT.cdf"
+# outcomes = "wrong"
+# modes = "forward"
+# arguments = "df"
+# tensorflow = ">=2.9,<2.11"
 # ///
 """Forward mode ignores a custom gradient, and differentiates the function's body.
 

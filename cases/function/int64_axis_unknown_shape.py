@@ -12,16 +12,24 @@
 # ]
 #
 # [[tool.gradwatch.owns]]
-# apis = "tf.concat tf.math.reduce_{euclidean_norm,logsumexp,max,mean,min,prod,std,sum,variance}"
+# apis = "tf.math.reduce_{euclidean_norm,logsumexp,max,mean,min,prod,std,sum,variance}"
 # outcomes = "raises"
 # modes = "graph"
 # calls = ["'int64'); unknown lengths", "'int64')); unknown lengths"]
 # when = "with an int64 axis and unknown lengths"
+#
+# [[tool.gradwatch.owns]]
+# apis = "tf.concat"
+# outcomes = "raises"
+# modes = "graph"
+# calls = ["'int64')"]
+# when = "with an int64 axis"
 # ///
 """In a graph with unknown lengths, an `axis` of dtype int64 breaks the gradient.
 
-With a known shape, the gradient functions of the reductions and of `tf.concat` work out the axis in
-Python. Otherwise they combine it with int32 tensors in the graph, and the dtypes do not match.
+With a known shape, the gradient functions of the reductions work out the axis in Python. Otherwise
+they combine it with int32 tensors in the graph, and the dtypes do not match. That of `tf.concat`
+does so in any graph, even with known shapes.
 """
 
 import numpy as np

@@ -5,7 +5,8 @@
 # kind = "bug"
 # apis = ["tf.nn.depthwise_conv2d", "tf.nn.conv2d", "tf.nn.max_pool2d"]
 # keywords = "uninitialized memory empty batch zero size last replica random huge values separable"
-# symptoms = ["unmet"]
+# symptoms = ["unmet", "crash"]
+# accepts = ["raises InvalidArgumentError: is larger than the input tensor dimension"]
 # no_rule = "The memory often holds zeros, so a test of one step shows nothing."
 #
 # [[tool.gradwatch.owns]]
@@ -16,12 +17,19 @@
 # outcomes = "wrong nan inf"
 # calls = ["linear(0,", "linear(4, ", "ksize=5, strides=1, padding='VALID'", "size=(4, 1)"]
 # when = "when the result is empty"
+#
+# [[tool.gradwatch.owns]]
+# apis = "tf.nn.conv1d keras.ops.correlate"
+# outcomes = "wrong nan inf"
+# calls = ["filters: linear(5, 2, 1), stride=1, padding='VALID'", "x1: linear(0)"]
+# when = "when the result is empty"
 # ///
 """A convolution with an empty result can give its kernel uninitialised memory as a gradient.
 
 The CPU's backward kernels allocate the gradient, see that there is nothing to add up, and return
 without filling it with zeros. An empty batch does that to a depthwise convolution. So does a
-`VALID` window that is one larger than its input, to other convolutions and to max pooling.
+`VALID` window that is one larger than its input, to other convolutions and to max pooling. With
+oneDNN, that pooling kills the process instead, or on later releases is refused.
 """
 
 import tensorflow as tf
@@ -44,6 +52,12 @@ def depthwise(images, kernel):
 
 def repro():
     return is_always_zero(depthwise)
+
+
+def repro_max_pool():
+    """The op is max pooling, with a window that is one larger than the image."""
+    window, strides = [1, 3, 3, 1], [1, 1, 1, 1]
+    return is_always_zero(lambda _, image: tf.nn.max_pool(image, window, strides, "VALID"))
 
 
 def fix():

@@ -13,12 +13,26 @@
 #
 # [[tool.gradwatch.owns]]
 # apis = """
-# tf.{sort,pad,gather_nd} tf.math.softmax tf.signal.dct tf.nn.isotonic_regression
+# tf.{sort,pad,gather_nd} tf.math.softmax tf.nn.isotonic_regression
+# tf.signal.{dct,mdct,inverse_mdct,mfccs_from_log_mel_spectrograms}
 # tf.raw_ops.TensorStridedSliceUpdate
 # """
 # outcomes = "raises"
 # calls = ["real(0", "linear(0", "zeros([2, 0]"]
 # when = "for an empty tensor"
+#
+# [[tool.gradwatch.owns]]
+# apis = "tf.signal.mdct"
+# outcomes = "raises"
+# calls = ["signals: linear(1),"]
+# when = "when the signal is too short for one frame"
+#
+# [[tool.gradwatch.owns]]
+# apis = "tf.raw_ops.TensorStridedSliceUpdate"
+# outcomes = "wrong"
+# calls = ["input: linear(0)"]
+# when = "for an empty tensor"
+# tensorflow = "<2.10"
 # ///
 """Some ops accept an empty tensor, and their gradient then raises.
 

@@ -24,6 +24,13 @@
 # points = "*"
 # calls = [", 2), filters: linear(2, 2, 1, 2)"]
 # when = "for a grouped convolution"
+#
+# [[tool.gradwatch.owns]]
+# apis = "tf.nn.conv2d"
+# outcomes = "crash"
+# calls = ["linear(0, 2, 3, 2), filters: linear(2, 2, 1, 2)"]
+# when = "for a grouped convolution of an empty batch"
+# tensorflow = "<2.5"
 # ///
 """Without oneDNN, a grouped convolution runs forward on the CPU, but its gradient raises.
 

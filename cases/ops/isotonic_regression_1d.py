@@ -15,7 +15,8 @@
 # [[tool.gradwatch.owns]]
 # apis = "tf.nn.isotonic_regression"
 # outcomes = "wrong"
-# message = "has the shape"
+# calls = ["real(4)", "real(1)"]
+# when = "for a vector"
 # ///
 """`tf.nn.isotonic_regression` has a wrong gradient for a plain vector.
 

@@ -10,6 +10,12 @@
 #     "none",
 #     "raises InvalidArgumentError: was expected to be a float tensor but is a double tensor",
 # ]
+#
+# [[tool.gradwatch.owns]]
+# apis = "tf.image.rgb_to_hsv"
+# outcomes = "raises"
+# dtypes = "float64 float16 bfloat16"
+# tensorflow = "<2.12"
 # ///
 """A loss on the output of `tf.image.rgb_to_hsv` gives no gradient.
 

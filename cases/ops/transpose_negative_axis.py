@@ -9,7 +9,7 @@
 # accepts = ["raises InvalidArgumentError: -1 is out of range"]
 #
 # [[tool.gradwatch.owns]]
-# apis = "tf.transpose tf.experimental.numpy.transpose"
+# apis = "tf.transpose tf.experimental.numpy.transpose keras.ops.transpose"
 # outcomes = "raises"
 # message = "InvertPermutation"
 # calls = ["-1", "-2", "-3"]

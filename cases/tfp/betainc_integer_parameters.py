@@ -12,6 +12,12 @@
 # apis = "tfp.math.betainc tfd.{Beta,NegativeBinomial}.cdf"
 # outcomes = "wrong"
 # points = "one two b=1 total_count=1"
+#
+# [[tool.gradwatch.owns]]
+# apis = "tfp.math.betainc tfd.Beta.cdf"
+# outcomes = "wrong"
+# modes = "second"
+# points = "a=1 concentration0=1"
 # ///
 """`tfp.math.betainc` can have a wrong gradient when its parameters are whole numbers.
 

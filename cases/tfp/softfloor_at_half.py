@@ -1,6 +1,6 @@
 # /// script
-# # Softfloor is other code before 0.11.
-# dependencies = ["tensorflow", "tensorflow-probability>=0.11"]
+# # Softfloor is new in 0.9.
+# dependencies = ["tensorflow", "tensorflow-probability>=0.9"]
 #
 # [tool.gradwatch]
 # kind = "bug"
@@ -12,7 +12,6 @@
 # apis = "tfb.Softfloor.forward"
 # outcomes = "nan zero"
 # points = "half"
-# tensorflow = ">=2.3"
 # ///
 """Softfloor has a NaN gradient halfway between two whole numbers.
 
@@ -33,8 +32,7 @@ def gradient(prepare):
     x = tf.Variable(2.5, dtype=tf.float64)
     with tf.GradientTape() as tape:
         y = tfp.bijectors.Softfloor(tf.constant(TEMPERATURE, tf.float64)).forward(prepare(x))
-        loss = tf.square(y) / 2
-    return {"x": tape.gradient(loss, x)}
+    return {"x": tape.gradient(y, x)}
 
 
 def repro():
@@ -49,8 +47,7 @@ def fix():
 def expected():
     # Each piece is a sigmoid over [-0.5, 0.5], scaled to rise by 1.
     edge = 1 / (1 + math.exp(-0.5 / TEMPERATURE))
-    value, slope = 3 - edge, edge * (1 - edge) / TEMPERATURE / (2 * edge - 1)
-    return {"x": value * slope}
+    return {"x": edge * (1 - edge) / TEMPERATURE / (2 * edge - 1)}
 
 
 if __name__ == "__main__":

@@ -46,6 +46,16 @@ def test_an_error_that_any_script_can_raise_needs_more_evidence():
     )
 
 
+def test_a_crash_is_linked_to_a_case_only_by_its_api_and_release():
+    def remarks(release, source):
+        run = ScriptRun(ARCHIVE.environment_named(release), "crash", detail="killed by SIGFPE")
+        return KNOWN.explain(run, Script(ROOT, (Cell("train.py", source),), ())).remarks
+
+    (remark,) = remarks("2.22", "tf.linalg.sqrtm(x)")
+    assert "function/empty_batch_crashes_grappler" in remark
+    assert remarks("2.22", "tf.linalg.expm(x)") == remarks("2.6", "tf.linalg.sqrtm(x)") == []
+
+
 def test_a_case_that_the_release_does_not_have_is_not_blamed():
     error = "LookupError", "gradient registry has no entry for: Eig"
     assert explained("2.2", "tf.linalg.eig(x)", *error)

@@ -139,7 +139,7 @@ def test_a_custom_gradient_is_wrong_unless_it_is_a_surrogate(forward, backward, 
 
 def test_what_a_second_computation_contradicts_is_named_at_its_line():
     ops = Run(derivatives.WrongOpGradient())
-    ops.trace.facts(DerivativeFacts).wrong_under_xla.append((ops.op("Sqrt", line=3).op, SLOPES))
+    ops.trace.facts(DerivativeFacts).wrong_under_xla.append((ops.op("Sqrt", line=3).op, (), SLOPES))
     rows = Run(derivatives.CoupledRows())
     rows.trace.facts(DerivativeFacts).coupling.update({HERE: 0.2, HERE._replace(line=4): 1e-6})
     again = Run(derivatives.RecomputedDifferently())

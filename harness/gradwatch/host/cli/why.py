@@ -93,8 +93,13 @@ def command(
 
 def _unchecked(run: ScriptRun) -> list[str]:
     if run.has_failed:
-        return [f"The script {run.error or run.detail}"]
+        return [_how_it_ended(run)]
     return [] if run.steps or run.findings else [what_was_seen(0, "", ())]
+
+
+def _how_it_ended(run: ScriptRun) -> str:
+    ending = str(run.error or run.detail)
+    return f"The script was {ending}" if ending.startswith("killed") else f"The script {ending}"
 
 
 def _print(run: ScriptRun, until_nan: bool, verbose: bool) -> None:
@@ -115,7 +120,7 @@ def _print(run: ScriptRun, until_nan: bool, verbose: bool) -> None:
         each = " of a phase" if len(run.phases) > 1 else ""
         echo(f"Stopped after {count(run.steps, 'step')}{each}; --steps N goes further.", dim=True)
     elif run.ending != "finished":
-        echo(f"The script {run.error or run.detail}")
+        echo(_how_it_ended(run))
     if is_clean and not until_nan:
         echo("For a NaN that comes later, use --until-nan.", dim=True)
     if run.ran_functions_eagerly:

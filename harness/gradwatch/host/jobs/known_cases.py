@@ -25,7 +25,7 @@ _PYTHONS_OWN = re.compile(r"NoneType|index out of range|by zero|recursion depth"
 # Whatever loses a gradient can end in one of these.
 _ANY_CAUSE = re.compile(r"No gradients provided|`None` for gradient")
 # A name that more than this share of the cases use, such as `fit`, does not point to one of them.
-_COMMON_NAME = 0.12
+_COMMON_NAME = 0.1
 # These findings have the right line for an error in the backward pass, and may lack its case.
 _BACKWARD_ERRORS = ("unregistered_gradient", "backward_error")
 
@@ -42,7 +42,20 @@ class KnownCases:
             source = _source_around(run.error, script)
             if cases := self.cases_with(run.error, source, run.environment):
                 findings = self._with_error(findings, run, cases, script)
-        return replace(run, findings=findings)
+        crashes = self._crashes_in(script, run.environment) if run.ending == "crash" else []
+        return replace(run, findings=findings, remarks=[*run.remarks, *crashes])
+
+    def _crashes_in(self, script: Script, info: EnvironmentInfo) -> list[str]:
+        """A crash has no message to match, so name the cases that crash in the script's APIs."""
+        source = "\n".join(cell.source for cell in script.cells)
+        return [
+            f"a known case kills the process on these versions. {case.title} "
+            f"See `gradwatch show {case.id}`."
+            for case in self._archive.cases
+            if (result := self._affected(case, info))
+            and any(variant.outcome == "crash" for variant in result.variants.values())
+            and self._telling_names(case, source)
+        ]
 
     def with_working_advice(self, finding: Finding, info: EnvironmentInfo) -> Finding:
         """Replace a case's workaround by another if it is recorded as failing on these versions."""

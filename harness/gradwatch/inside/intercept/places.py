@@ -111,7 +111,7 @@ def user_place() -> Optional[Place]:
 def library_frame(names: str) -> Optional[FrameType]:
     """Find a frame below the user's line by its function's or its file's name.
 
-    A name may begin with its package, as in `keras:logaddexp`.
+    A name may begin with its package, as in `keras:logaddexp`, or a function's with its file.
     """
     wanted = names.split()
     for frame in frames():
@@ -119,7 +119,8 @@ def library_frame(names: str) -> Optional[FrameType]:
         if is_user_file(code.co_filename):
             break
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        for name in (code.co_name, os.path.basename(code.co_filename)):
+        file = os.path.basename(code.co_filename)
+        for name in (code.co_name, file, f"{file}:{code.co_name}"):
             if name in wanted or f"{package}:{name}" in wanted:
                 return frame
     return None

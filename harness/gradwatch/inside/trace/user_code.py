@@ -7,6 +7,7 @@ from types import CodeType, FrameType
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Set, Tuple
 
 from gradwatch.inside.intercept import tf_private
+from gradwatch.inside.intercept.faulty_functions import known_fault_in
 from gradwatch.inside.intercept.lines import follow_lines
 from gradwatch.inside.intercept.patches import Patches
 from gradwatch.inside.intercept.places import is_user_file
@@ -121,7 +122,7 @@ class UserCode:
         else:
             is_telling = name in _TELLING_FUNCTIONS or name in ("call", "train_step")
             public_name = tf_private.public_name(frame.f_globals.get(name))
-            role = _Role(None, public_name, name if is_telling else "")
+            role = _Role(None, public_name, name if is_telling else known_fault_in(code))
         self._roles[id(code)] = role if any(role) else None
         self._known_code.append(code)
         return role

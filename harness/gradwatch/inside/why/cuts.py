@@ -48,7 +48,7 @@ class Cuts:
             place = op.site.place
             return diagnose("no_derivative", place, "backward", op=op, note=note, name=op.name)
         if op.name == "StopGradient" or edge.result.carries_gradient:
-            return diagnose("no_derivative", op.place, op=op)
+            return diagnose("no_derivative", op.place, *op.site.through, op=op)
         return diagnose("no_derivative", op.place, "dtype", op=op, dtype=edge.result.dtype)
 
     def _outside_the_tape(self, op: Op) -> Diagnosis:
@@ -100,7 +100,7 @@ class Cuts:
             return detour_at(export)
         if self._tape.branched_in_function:
             return diagnose(CANNOT_TELL, self._here, "branch")
-        known = self._derived(value) or self._dropped(value)
+        known = self._derived(value) or self._only_compared(value) or self._dropped(value)
         if known is not None:
             return known
         floats = [v for v in self._ancestry if v.carries_gradient and not v.is_variable]
@@ -129,6 +129,14 @@ class Cuts:
             return diagnose("derived_source", made.site.place, "late", op=made)
         note = f"It was made at {at(made.site.place, use.op.site.place)}."
         return diagnose("derived_source", use.op.site.place, op=use.op, note=note)
+
+    def _only_compared(self, value: Value) -> Optional[Diagnosis]:
+        """Keras's `elu` compares `alpha` with 1, and uses it only if they differ."""
+        ops = [op for op in self._tape.ops if "keras_elu" in op.site.through]
+        uses = [op for op in ops if any(each.held is value for each in op.inputs)]
+        if {op.name for op in uses if not op.only_passes_on} == {"Equal"}:
+            return diagnose("unused", uses[0].place, "keras_elu")
+        return None
 
     def _dropped(self, value: Value) -> Optional[Diagnosis]:
         """The variable was used under the tape, by a line whose result nothing reads."""

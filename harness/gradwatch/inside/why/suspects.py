@@ -76,6 +76,14 @@ def _large(inputs: Sequence[Array], _: Any) -> Optional[str]:
     return _share(np.abs(inputs[0]) > 100, "input", "beyond 100 in size")
 
 
+def _many_degrees(inputs: Sequence[Array], _: Any) -> Optional[str]:
+    return _share(inputs[0] > 1000, "df", "above 1000")
+
+
+def _tiny_divisor(inputs: Sequence[Array], _: Any) -> Optional[str]:
+    return "hinge_softness is below 1e-4" if (np.abs(inputs[1]) < 1e-4).any() else None
+
+
 def _rows_of_zeros(inputs: Sequence[Array], _: Any) -> Optional[str]:
     """Labels with any other wrong sum are left to the rule on a loss's targets."""
     return _share(~np.atleast_2d(inputs[1] != 0).any(axis=-1), "label row", "all zeros")
@@ -126,6 +134,24 @@ def _stride_larger_than_window(_: Sequence[Array], attrs: Dict[str, Any]) -> Opt
     return None
 
 
+def _broadcasts(inputs: Sequence[Array], _: Any) -> Optional[str]:
+    one, other = (each.shape for each in inputs)
+    return None if one == other else f"it broadcasts the shapes {one} and {other}"
+
+
+def _one_empty_operand(inputs: Sequence[Array], _: Any) -> Optional[str]:
+    is_mixed = len({each.size == 0 for each in inputs}) == 2
+    return "only one of its operands is empty" if is_mixed else None
+
+
+def _takes_adjoint(_: Sequence[Array], attrs: Dict[str, Any]) -> Optional[str]:
+    return "it is called with adjoint=True" if attrs.get("adjoint") else None
+
+
+def _offset_at(position: int) -> Condition:
+    return lambda inputs, _: "its offset k is not 0" if np.any(inputs[position]) else None
+
+
 def _one_band(inputs: Sequence[Array], _: Any) -> Optional[str]:
     return "its matrix has a single band" if inputs[0].shape[-2] == 1 else None
 
@@ -166,6 +192,10 @@ def _whole_parameters(inputs: Sequence[Array], _: Any) -> Optional[str]:
     return "a parameter is a whole number" if is_whole.any() else None
 
 
+def _bessel_order(inputs: Sequence[Array], _: Any) -> Optional[str]:
+    return "the order depends on the weights" if len(inputs) == 2 else None
+
+
 def _near_bounds(inputs: Sequence[Array], _: Any) -> Optional[str]:
     mean, deviation, low, high = inputs[2:]
     is_near = np.minimum(mean - low, high - mean) < 4 * deviation
@@ -175,6 +205,7 @@ def _near_bounds(inputs: Sequence[Array], _: Any) -> Optional[str]:
 _WEIGHTED_LOSS = "weighted_cross_entropy_with_logits weighted_cross_entropy_with_logits_v2"
 _NUMPY_LOGADDEXP = "tensorflow:logaddexp tensorflow:logaddexp2"
 _TRANSFORMS = "ImageProjectiveTransformV2 ImageProjectiveTransformV3"
+BESSEL_FUNCTIONS = ("bessel_ive", "bessel_kve", "log_bessel_ive", "log_bessel_kve")
 SUSPECTS = (
     # Functions that are smooth, but are made of ops that are not
     Suspect("celu", "Maximum", zero(), within="celu"),
@@ -182,6 +213,9 @@ SUSPECTS = (
     Suspect("tnp_logaddexp", "Maximum", tie(), (0, 1), _NUMPY_LOGADDEXP),
     Suspect("keras_fmod", "Sign", zero("dividend"), within="keras:fmod"),
     Suspect("tnp_hypot", "Maximum", tie("equal in size"), (0, 1), "tensorflow:hypot"),
+    Suspect("keras_hypot", "Maximum", tie("equal in size"), (0, 1), "keras:hypot"),
+    Suspect("keras_ldexp", "Equal", zero(), within="keras:ldexp"),
+    Suspect("log_add_exp", "Maximum", tie(), (0, 1), "tensorflow_probability:log_add_exp"),
     Suspect("weighted_loss", "Abs", zero("logit"), within=_WEIGHTED_LOSS),
     Suspect("laplace", "Sign", zero("value", "exactly at loc"), within="laplace.py"),
     Suspect("laplace", "Abs", zero("value", "exactly at loc"), within="log_cdf_laplace"),
@@ -202,6 +236,8 @@ SUSPECTS = (
     Suspect("bessel_i1", "BesselI1", zero()),
     Suspect("digamma", "Digamma", _far_negative),
     Suspect("dawsn", "Dawsn", _large),
+    Suspect("student_t_df", "Rsqrt", _many_degrees, within="student_t.py:log_prob", rounding=0.1),
+    Suspect("tiny_hinge", "RealDiv", _tiny_divisor, (1,), "softplus.py:_forward", rounding=0.1),
     Suspect("svd_tiny", "Svd", _tiny_singular_values, rounding=0.1),
     Suspect("zero_labels", "SoftmaxCrossEntropyWithLogits", _rows_of_zeros),
     Suspect("logdet", "LogMatrixDeterminant", _ill_conditioned, rounding=0.3),
@@ -225,11 +261,20 @@ SUSPECTS = (
     Suspect("dynamic_stitch", "DynamicStitch", _repeated_stitches, None),
     Suspect("avg_pool", "AvgPool AvgPool3D", _window_larger_than_input),
     Suspect("pool_3d", "AvgPool3D MaxPool3D", _stride_larger_than_window),
+    Suspect("atan2", "Atan2", _broadcasts, (0, 1)),
+    Suspect("einsum_empty", "Einsum", _one_empty_operand, None),
+    Suspect("inverse_adjoint", "MatrixInverse", _takes_adjoint),
+    Suspect("diag_offset", "MatrixDiagV2 MatrixDiagPartV2", _offset_at(1)),
+    Suspect("diag_offset", "MatrixSetDiagV2", _offset_at(2), (0, 1)),
     Suspect("one_band", "BandedTriangularSolve", _one_band),
     Suspect("silu_beta", "CustomGradient", _several_betas, (1,), "tensorflow:swish"),
     Suspect("crop_nearest", "CropAndResize", _crops_nearest, (1,)),
     Suspect("isotonic", "IsotonicRegression", _not_one_batch_axis),
     Suspect("pad_value", "PadV2", always("the padding value depends on the weights"), (2,)),
+    *(
+        Suspect(name, "CustomGradient", _bessel_order, within=f"tensorflow_probability:{name}")
+        for name in BESSEL_FUNCTIONS
+    ),
     Suspect("transform", _TRANSFORMS, always("the image depends on the weights")),
     Suspect("truncated_normal", "StatelessParameterizedTruncatedNormal", _near_bounds, (2, 3)),
     Suspect(

@@ -47,6 +47,19 @@ ROWS = (
         case="function/xla_resize_half_precision",
     ),
     Cause(
+        "xla_gradient normalize",
+        "a vector is all zeros, and there XLA gives Keras's normalize a NaN gradient",
+        advice="Use `tf.math.l2_normalize`, which limits the summed squares before it takes their "
+        "root.",
+        case="function/xla_keras_normalize_at_zero",
+    ),
+    Cause(
+        "xla_gradient standardization",
+        "an image is constant, and there XLA gives per_image_standardization a NaN gradient",
+        advice="Standardize by hand, and apply the floor to the variance before taking its root.",
+        case="function/xla_standardization_constant_image",
+    ),
+    Cause(
         "coupled_rows",
         "`batch_jacobian` assumes that the rows do not affect each other, but changing some rows "
         "of the source moves other rows of the target {coupling:.2g} times as far as any",

@@ -234,6 +234,67 @@ ROWS = (
         "ops/silu_beta_per_channel",
         "Write it as `x * tf.sigmoid(beta * x)`.",
     ),
+    _fault(
+        "keras_hypot",
+        "Keras's hypot",
+        "numeric/keras_hypot_equal_inputs",
+        "Take the magnitude of a complex number: `tf.abs(tf.complex(x, y))`.",
+    ),
+    _fault(
+        "keras_ldexp",
+        "Keras's ldexp",
+        "numeric/keras_ldexp_at_zero",
+        "Multiply by the power of two yourself.",
+    ),
+    _fault(
+        "log_add_exp",
+        "log_add_exp",
+        "tfp/log_add_exp_equal_inputs",
+        "Stack the two arguments and use `tf.reduce_logsumexp`.",
+    ),
+    _fault(
+        "student_t_df",
+        "StudentT's log_prob",
+        "tfp/student_t_large_df",
+        "Build the distribution in float64.",
+    ),
+    _fault(
+        "tiny_hinge",
+        "the Softplus bijector",
+        "tfp/softplus_tiny_hinge_softness",
+        "Cast the input and `hinge_softness` to float64.",
+    ),
+    _fault(
+        "atan2",
+        "atan2",
+        "ops/atan2_broadcast",
+        "Broadcast the arguments yourself, by adding `tf.zeros_like` of the other one to each.",
+    ),
+    _fault(
+        "einsum_empty",
+        "tf.einsum",
+        "ops/einsum_empty_axis_mismatch",
+        "Write `...` for the axes that are to be broadcast.",
+    ),
+    _fault(
+        "inverse_adjoint",
+        "tf.linalg.inv",
+        "ops/inverse_adjoint",
+        "Take the adjoint yourself, with `tf.linalg.adjoint`, and invert that.",
+    ),
+    _fault(
+        "diag_offset",
+        "{op}",
+        "ops/raw_diag_ignores_offset",
+        "Work on the main diagonal, and shift the matrix with `tf.pad` or a slice.",
+    ),
+    _fault(
+        "bessel_ive|bessel_kve|log_bessel_ive|log_bessel_kve",
+        "the Bessel function",
+        "tfp/bessel_order_no_gradient",
+        "Supply the order's gradient by a central difference in float64, with "
+        "`tf.custom_gradient`.",
+    ),
     Cause(
         "own_sample",
         "log_prob is taken of the distribution's own sample, which moves with the mean, so the "

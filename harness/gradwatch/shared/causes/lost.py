@@ -136,6 +136,48 @@ ROWS = (
         case="ops/hsv_to_rgb_no_gradient",
     ),
     Cause(
+        "no_derivative MatrixDiagV3",
+        "{op} has no derivative by its padding_value",
+        advice="Fill a matrix with the value, and put the diagonal in with `tf.linalg.set_diag`.",
+        case="ops/diag_padding_no_gradient",
+    ),
+    Cause(
+        "no_derivative Betainc",
+        "{op} has no derivative by a or b",
+        advice="Wrap the call in `tf.custom_gradient`, and take central differences in float64.",
+        case="ops/betainc_parameters_no_gradient",
+    ),
+    Cause(
+        "no_derivative Zeta",
+        "{op} has no derivative by x",
+        advice="Add up the first terms of the series yourself, and estimate the rest by an "
+        "integral.",
+        case="ops/zeta_exponent_no_gradient",
+    ),
+    Cause(
+        "no_derivative OneHot",
+        advice="Scale and shift a plain one-hot tensor: `off + (on - off) * tf.one_hot(indices, "
+        "depth)`.",
+        case="ops/one_hot_values_no_gradient",
+    ),
+    Cause(
+        "no_derivative Range|RaggedRange",
+        advice="Scale and shift a range of a fixed length: `start + delta * tf.range(length)`.",
+        case="ops/range_no_gradient",
+    ),
+    Cause(
+        "no_derivative SparseConcat",
+        advice="Concatenate the values' positions in place of the values, and gather the values by"
+        " them.",
+        case="sparse/concat_no_gradient",
+    ),
+    Cause(
+        "no_derivative negative_binomial_cdf",
+        "NegativeBinomial's cdf has no derivative by total_count",
+        advice="Add up `prob` over the outcomes from 0 to x.",
+        case="tfp/negative_binomial_cdf_count",
+    ),
+    Cause(
         "no_derivative PyFunc|PyFuncStateless",
         advice="Wrap the call in `tf.custom_gradient`, and supply the derivative yourself. In "
         "a `tf.function` the result has no shape: give it one with `tf.ensure_shape` "
@@ -194,6 +236,12 @@ ROWS = (
         "unused dropped",
         "it is used here, and the result is thrown away",
         advice="Pass this line's result on, so that it reaches the loss.",
+    ),
+    Cause(
+        "unused keras_elu",
+        "it equals 1, and Keras's elu then leaves it out",
+        advice="Multiply by alpha yourself: `tf.where(x > 0, x, alpha * tf.nn.elu(x))`.",
+        case="numeric/keras_elu_trainable_alpha",
     ),
     Cause(
         "unused here",

@@ -167,6 +167,26 @@ ROWS = (
         case="numeric/norm_at_zero",
     ),
     Cause(
+        "non_finite zero_power",
+        advice="Build whole powers by multiplication.",
+        case="numeric/pow_second_order_at_zero",
+    ),
+    Cause(
+        "non_finite softfloor",
+        advice="Move such inputs by a little: 1e-7 in float64, or 1e-3 in float32.",
+        case="tfp/softfloor_at_half",
+    ),
+    Cause(
+        "non_finite tfp_sigmoid",
+        advice="Draw from the underlying `Logistic` distribution, and apply `tf.sigmoid` yourself.",
+        case="tfp/relaxed_bernoulli_nan",
+    ),
+    Cause(
+        "non_finite student_t_cdf",
+        advice="Standardize x yourself, and use the tangent where the result is 0.",
+        case="tfp/student_t_cdf_at_loc",
+    ),
+    Cause(
         "non_finite where",
         advice="Give the risky branch a harmless input, with a second `tf.where`, where it is "
         "not used.",

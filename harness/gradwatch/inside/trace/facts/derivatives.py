@@ -1,6 +1,6 @@
 """Derivatives that were held against a second way to compute them."""
 
-from typing import Dict, FrozenSet, List, NamedTuple, Optional, Set, Tuple
+from typing import Dict, FrozenSet, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from gradwatch.inside.intercept.places import Place
 from gradwatch.inside.trace.records import Op
@@ -52,7 +52,7 @@ class DerivativeFacts:
         #: The ops whose registered gradient finite differences contradict.
         self.wrong_ops: List[Tuple[Op, Disagreement]] = []
         #: The ops of a compiled function whose gradient XLA gets wrong, or cannot compile.
-        self.wrong_under_xla: List[Tuple[Op, Optional[Disagreement]]] = []
+        self.wrong_under_xla: List[Tuple[Op, Sequence[str], Optional[Disagreement]]] = []
         #: For each call of `batch_jacobian`, how far other rows move for each unit that one does.
         self.coupling: Dict[Optional[Place], float] = {}
         #: What a function under `tf.recompute_grad` does anew when it runs for the second time.

@@ -50,6 +50,8 @@ class OwnSample(NamedTuple):
 class KnownGradientFacts:
     def __init__(self) -> None:
         self.tested: List[TestedCall] = []
+        #: The `Pow` ops that raised 0 to the power of 0.
+        self.zeros_to_the_zero: Set[Op] = set()
         self.own_samples: List[OwnSample] = []
         #: The variables of RealNVP's default template, each with its name and the user's line.
         self.in_templates: Dict[Value, Tuple[str, Optional[Place]]] = {}

@@ -45,6 +45,10 @@ class KnownGradients(FactRecorder):
         self._counts: Counter[Any] = collections.Counter()
 
     def op_recorded(self, op: Op, call: OpCall) -> None:
+        if op.name == "Pow" and self.tracer.ops.open_tapes:
+            base, exponent = map(viewed, call.inputs)
+            if not exponent.all() and ((base == 0) & (exponent == 0)).any():
+                self.trace.facts(KnownGradientFacts).zeros_to_the_zero.add(op)
         if op.name not in self._suspects or op.forward or not self.tracer.ops.open_tapes:
             return
         if self.tracer.ops.open_tapes[0] is not self._tape:

@@ -1,6 +1,6 @@
-"""Check the backward steps of a loss's ops: by finite differences, under XLA, and row by row."""
+"""Check the backward steps of a loss's ops: by finite differences, and row by row."""
 
-from typing import Any, Dict, Hashable, List, Optional, Sequence, Set
+from typing import Any, Hashable, List, Optional, Set
 
 import numpy as np
 import tensorflow as tf
@@ -11,7 +11,6 @@ from gradwatch.inside.intercept.tensors import as_tensor, to_array, viewed
 from gradwatch.inside.trace.facts.derivatives import DerivativeFacts, Disagreement
 from gradwatch.inside.trace.recorder import FactRecorder
 from gradwatch.inside.trace.records import Op
-from gradwatch.inside.trace.subscriber import OpCall
 from gradwatch.inside.trace.tracer import Tracer
 from gradwatch.inside.trace.training import GradientRecord
 from gradwatch.inside.why.experiments.laboratory import Laboratory
@@ -35,7 +34,6 @@ _ILL_DEFINED = ("FakeQuant", "Quantize", "Cholesky", "SelfAdjointEig", "Eig", "S
 _FUSED = ("SoftmaxCrossEntropy", "SparseSoftmaxCrossEntropy", "FusedBatchNorm", "CTC")
 _MOST_ENTRIES = 200_000
 _WRONG = 0.05
-_CONJUGATING = ("Sqrt", "Rsqrt", "Reciprocal", "Inv")
 
 
 class OpGradients(FactRecorder):
@@ -114,54 +112,6 @@ class OpGradients(FactRecorder):
         if len(point) > 1 and change[1::2].max() > rounding:
             coupling = float(change[1::2].max() / change.max())
             self.trace.facts(DerivativeFacts).coupling[record.site.place] = coupling
-
-
-class CompiledGradients(FactRecorder):
-    """Tracing runs a compiled function eagerly, so a tiny copy of a doubtful op is compiled."""
-
-    def __init__(self, tracer: Tracer) -> None:
-        super().__init__(tracer)
-        self._pending: Dict[Op, Any] = {}
-        self._done: Set[Hashable] = set()
-
-    def op_recorded(self, op: Op, call: OpCall) -> None:
-        if op.name in _CONJUGATING and op.inputs[0].dtype.startswith("complex"):
-            is_doubtful = bool(viewed(call.inputs[0]).imag.any())
-        else:
-            is_doubtful = op.name == "ResizeBilinear" and op.inputs[0].dtype.endswith("float16")
-        if not is_doubtful or (op.name, op.place) in self._done:
-            return
-        is_compiled = getattr(self.tracer.fitted_model, "jit_compile", False) is True
-        if self.tracer.graphs.mode == "xla" or (is_compiled and self.tracer.is_in_batch):
-            self._pending[op] = call.inputs[0].dtype, call.attrs
-
-    def backward_step_ran(self, op: Op, incoming: Sequence[Any], outgoing: Sequence[Any]) -> None:
-        if op in self._pending and (op.name, op.place) not in self._done:
-            self._done.add((op.name, op.place))
-            with self.tracer.subscriber(Laboratory).experiment():
-                self._probe(op, *self._pending.pop(op))
-
-    def _probe(self, op: Op, dtype: Any, attrs: Any) -> None:
-        found = self.trace.facts(DerivativeFacts).wrong_under_xla
-        inputs = [tf.fill([1, 2, 2, 1], tf.constant(3 + 4j if dtype.is_complex else 1, dtype))]
-        if op.name == "ResizeBilinear":
-            inputs.append(tf.constant([4, 4]))
-        (output,) = tf_private.run_op(op.name, 1, inputs, attrs)
-
-        def gradient(first: Any, result: Any) -> Any:
-            given, upstream = [first, *inputs[1:]], [tf.ones_like(result)]
-            return tf_private.backward_step(op.name, attrs, given, [result], upstream, [])[0]
-
-        right = to_array(gradient(inputs[0], output)).astype(complex)
-        compiled = tf.function(gradient, jit_compile=True, autograph=False)
-        try:
-            given = to_array(compiled.get_concrete_function(inputs[0], output)(inputs[0], output))
-        except tf.errors.OpError:
-            found.append((op, None))
-            return
-        worst = np.abs(given.astype(complex) - right).argmax()
-        if not np.allclose(given.astype(complex), right, rtol=_WRONG):
-            found.append((op, Disagreement(complex(given.flat[worst]), complex(right.flat[worst]))))
 
 
 def _direction(point: Array) -> Array:

@@ -40,12 +40,12 @@ class WrongOpGradient(Rule):
         facts = trace.facts(DerivativeFacts)
         for op, slopes in list(facts.wrong_ops):
             yield diagnose("wrong_gradient", op.written.place, op=op, note=_confirmed(slopes))
-        for op, probed in list(facts.wrong_under_xla):
+        for op, details, probed in list(facts.wrong_under_xla):
             note = "On a small example, XLA cannot compile it."
             if probed is not None:
                 note = f"On a small example, XLA gives {_shown(probed.given)} for"
                 note += f" {_shown(probed.right)}."
-            yield diagnose("xla_gradient", op.place, op=op, note=note)
+            yield diagnose("xla_gradient", op.place, *details, op=op, note=note)
 
 
 class CoupledRows(Rule):

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
 
 from gradwatch.inside.intercept.places import Place
+from gradwatch.inside.trace.facts.known_gradients import KnownGradientFacts
 from gradwatch.inside.trace.paths import Ancestry
 from gradwatch.inside.trace.records import Op, Value
 from gradwatch.inside.trace.training import GradientRecord, Trace
@@ -53,7 +54,7 @@ class NonFiniteValues(Rule):
                 if self._overflows[record.site.caller, scale] < _OVERFLOWS_AT_ONE_SCALE:
                     return []
             found = [
-                _in_backward_pass(record, op, is_overflow).about(name, NON_FINITE)
+                _in_backward_pass(record, trace, op, is_overflow).about(name, NON_FINITE)
                 for (name, _), op in zip(bad, ops)
             ]
         self._has_found |= bool(found)
@@ -119,7 +120,9 @@ def _update_place(variable: Value, trace: Trace) -> Optional[Place]:
     return trace.last_optimizer or (variable.updated_at.place if variable.updated_at else None)
 
 
-def _in_backward_pass(record: GradientRecord, culprit: Optional[Op], is_scale: bool) -> Diagnosis:
+def _in_backward_pass(
+    record: GradientRecord, trace: Trace, culprit: Optional[Op], is_scale: bool
+) -> Diagnosis:
     if culprit is None:
         return diagnose(CANNOT_TELL, record.site.place, "backward")
     op, note = culprit.written, None
@@ -129,7 +132,11 @@ def _in_backward_pass(record: GradientRecord, culprit: Optional[Op], is_scale: b
     broken = next((_first_not_finite(v)[1].op for v in op.inputs if not v.is_finite), None)
     if broken is not None:
         note = f"Its input is NaN or infinite too, from {broken.label} at {at(broken.place)}."
-    details = ["where"] if _is_selected_away(record, op) else []
+    details = [*op.site.through]
+    if culprit in trace.facts(KnownGradientFacts).zeros_to_the_zero:
+        details.append("zero_power")
+    if _is_selected_away(record, op):
+        details.append("where")
     details += [op.label, op.name, _WITH_A_DOMAIN.get(op.name, "")]
     if any(value.dtype == "float16" for value in op.inputs):
         details.append("float16")

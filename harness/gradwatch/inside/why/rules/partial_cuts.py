@@ -12,7 +12,10 @@ from gradwatch.inside.why.cuts import Cuts
 from gradwatch.inside.why.rule import Diagnosis, Rule
 
 # Nobody uses one of these to stop a gradient, as they may use a comparison or a rounding.
-SMOOTH_OPS = ("HSVToRGB", "ResizeBicubic", "ResizeBilinearGrad")
+SMOOTH_OPS = (
+    *("HSVToRGB", "ResizeBicubic", "ResizeBilinearGrad", "SparseConcat"),
+    *("Betainc", "Zeta", "MatrixDiagV3", "OneHot", "Range"),
+)
 _STEPS_TO_EXAMINE = 2
 
 
