@@ -21,6 +21,16 @@ def generalized_normal_cdf(x, loc, scale, power):
     return (1 + mp.sign(x - loc) * mass) / 2
 
 
+def decreasing_fit(x):
+    """Isotonic regression, as the least of the largest means of the runs around each entry."""
+    return [
+        min(
+            max(x[start:end].mean() for end in range(at + 1, len(x) + 1)) for start in range(at + 1)
+        )
+        for at in range(len(x))
+    ]
+
+
 def celu(x):
     return x if x > 0 else mp.expm1(x)
 
@@ -94,13 +104,12 @@ CLOSED_FORMS = {
     "tf.math.reduce_euclidean_norm": length,
     "tf.math.xlog1py": each(lambda x, y: x * mp.log(1 + y)),
     "tf.math.xlogy": each(lambda x, y: x * mp.log(y)),
+    "tf.nn.isotonic_regression": decreasing_fit,
     "tf.nn.weighted_cross_entropy_with_logits": each(weighted_cross_entropy),
     "tf.one_hot": lambda on, off: np.where(np.eye(3)[[0, 2]], on, off),
-    "tf.pad": lambda x, value: np.hstack([value, x, value, value]),
     "tf.sparse.concat": lambda a, b: [*a[:2], *b[:2], *a[2:], *b[2:]],
     "tfp.distributions.GeneralizedNormal.cdf": each(generalized_normal_cdf),
     "tfp.distributions.JohnsonSU.log_prob": each(johnson_su_log_density),
     "tfp.distributions.SinhArcsinh.log_prob": each(sinh_arcsinh_log_density),
     "tfp.math.betainc": each(lambda a, b, x: beta_cdf(x, a, b)),
-    "tfp.math.logerfc": each(lambda x: mp.log(mp.erfc(x))),
 }

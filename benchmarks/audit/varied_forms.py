@@ -43,9 +43,10 @@ def nearest_crop(_, image, boxes):
     return [image[0, y, x, 0] for y in (top, bottom) for x in (left, right)]
 
 
-def ranges(_, starts, deltas):
-    rows = zip(starts, deltas, strict=True)
-    return [s + k * d for s, d in rows for k in range(int(mp.ceil((2.125 - s) / d)))]
+def rgb(_, images):
+    hue, saturation, value = images.ravel()
+    sectors = ((6 * hue + shift) % 6 for shift in (5, 3, 1))
+    return [value * (1 - saturation * max(0, min(at, 4 - at, 1))) for at in sectors]
 
 
 def sparse_concat(text, a, b):
@@ -53,18 +54,16 @@ def sparse_concat(text, a, b):
 
 
 VARIED_FORMS = {
-    "keras.ops.average_pool": lambda _, x: averaged(x, 5, (2, 3)),
-    "keras.ops.depthwise_conv": lambda *_: [],
+    "keras.layers.AveragePooling2D": lambda _, x: averaged(x, 5, (1, 2)),
     "keras.ops.image.affine_transform": transformed,
+    "keras.ops.image.hsv_to_rgb": rgb,
     "tf.image.crop_and_resize": nearest_crop,
-    "tf.linalg.banded_triangular_solve": lambda _, bands, rhs: rhs / bands.T,
-    "tf.math.betainc": lambda _, *inputs: CLOSED_FORMS["tf.math.betainc"](*inputs),
-    "tf.math.reduce_std": lambda _, x: abs(x - x.mean(axis=1, keepdims=True)),
     "tf.math.zeta": lambda _, x, q: each(mp.zeta)(x, q),
+    # With strides of 3 and 2, the windows are centred on these rows and columns.
+    "tf.nn.avg_pool": lambda _, x: averaged(x, 5, (1, 2))[:, [0, 3]][:, :, [1, 3]],
+    "tf.nn.avg_pool2d": lambda _, x: averaged(x, 5, (1, 2)),
+    "tf.nn.depthwise_conv2d": lambda *_: [],
     "tf.nn.max_pool": lambda *_: [],
-    "tf.nn.pool": lambda _, x: averaged(x, 7, (1,)),
-    "tf.nn.silu": lambda _, x, beta: x / (1 + each(mp.exp)(-beta * x)),
-    "tf.ragged.range": ranges,
     "tf.signal.frame": lambda _, signal, padding: np.hstack([signal, padding, padding]),
     "tf.sparse.concat": sparse_concat,
     "tf.tensor_scatter_nd_update": lambda _, rows, updates: [rows[0], updates[1], rows[2]],
