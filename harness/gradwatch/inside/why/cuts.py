@@ -135,7 +135,7 @@ class Cuts:
         ops = [op for op in self._tape.ops if "keras_elu" in op.site.through]
         uses = [op for op in ops if any(each.held is value for each in op.inputs)]
         if {op.name for op in uses if not op.only_passes_on} == {"Equal"}:
-            return diagnose("unused", uses[0].place, "keras_elu")
+            return diagnose("no_derivative", uses[0].place, "keras_elu")
         return None
 
     def _dropped(self, value: Value) -> Optional[Diagnosis]:

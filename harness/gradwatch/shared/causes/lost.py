@@ -178,6 +178,12 @@ ROWS = (
         case="tfp/negative_binomial_cdf_count",
     ),
     Cause(
+        "no_derivative keras_elu",
+        "it equals 1, and Keras's elu then leaves it out",
+        advice="Multiply by alpha yourself: `tf.where(x > 0, x, alpha * tf.nn.elu(x))`.",
+        case="numeric/keras_elu_trainable_alpha",
+    ),
+    Cause(
         "no_derivative PyFunc|PyFuncStateless",
         advice="Wrap the call in `tf.custom_gradient`, and supply the derivative yourself. In "
         "a `tf.function` the result has no shape: give it one with `tf.ensure_shape` "
@@ -236,12 +242,6 @@ ROWS = (
         "unused dropped",
         "it is used here, and the result is thrown away",
         advice="Pass this line's result on, so that it reaches the loss.",
-    ),
-    Cause(
-        "unused keras_elu",
-        "it equals 1, and Keras's elu then leaves it out",
-        advice="Multiply by alpha yourself: `tf.where(x > 0, x, alpha * tf.nn.elu(x))`.",
-        case="numeric/keras_elu_trainable_alpha",
     ),
     Cause(
         "unused here",

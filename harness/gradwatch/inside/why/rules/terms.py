@@ -50,7 +50,10 @@ def _is_part_of_a_formula(
     """A remainder such as `x - floor(x)` has a flat term on purpose, as may a library's sum."""
     if cut is None:
         return False
-    if (cut.site.place, cut.site.api) == (sum_op.site.place, sum_op.site.api):
+    is_in_one_function = bool(cut.site.through) and cut.site.through == sum_op.site.through
+    if cut.site.place == sum_op.site.place and (
+        cut.site.api == sum_op.site.api or is_in_one_function
+    ):
         return True
     whole, ancestry = sum_op.inputs[0], Ancestry([term], record.tape)
     return sum_op.name == "Sub" and whole.held in {
