@@ -36,6 +36,8 @@ from gradwatch.shared.protocol.messages import (
 # Calls that share a process share its traces, and its memory grows with each.
 _CALLS_PER_FORK = 100
 _CALLS_PER_INTERPRETER = 150
+# Up to this many calls, starting another worker takes longer than it saves.
+_TOO_FEW_TO_SPLIT = 10
 # A variation has a few checks, where a listed call has hundreds.
 _VARIATIONS_PER_PROCESS = 500
 _INVENTORY_SECONDS = 300
@@ -237,7 +239,7 @@ def _most_in_a_process(call: Call, *, fork: bool) -> int:
 def _dealt(indices: list[int], most: int, workers: int) -> list[list[int]]:
     """Split `indices` into runs of at most `most`, enough of them to keep all workers busy."""
     count = -(-len(indices) // most)
-    count += -count % workers if len(indices) > _CALLS_PER_FORK // 4 else 0
+    count += -count % workers if len(indices) > _TOO_FEW_TO_SPLIT else 0
     ends = [len(indices) * part // count for part in range(count + 1)]
     return [indices[start:end] for start, end in itertools.pairwise(ends) if start < end]
 
